@@ -1,0 +1,102 @@
+"""The contract of an algorithm plugin, and what the neighbour methods share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from metricspace.errors import ConfigError
+from metricspace.plugin import Count, Number, Plugin
+
+if TYPE_CHECKING:
+    from metricspace.answer import Answer
+    from metricspace.results.base import Result
+    from metricspace.results.graph import Graph
+    from metricspace.space import Space
+
+
+class Algorithm(Plugin):
+    """A computation on a metric space."""
+
+    @abstractmethod
+    def run(self, space: Space) -> Result:
+        """Work on indices through `space`, and return a result."""
+
+    def require_metric(self, space: Space) -> None:
+        """Refuse a bare function: pruning with a non-metric would be silently wrong."""
+        if not space.metric.declared:
+            raise ConfigError(
+                f"{self.label()} relies on the triangle inequality, which a bare function does not promise; "
+                "if yours is a metric, pass ms.metric(function)"
+            )
+
+
+class Searcher(ABC):
+    """What a method builds on the points to answer new queries. Several threads may use it at once."""
+
+    method: str = ""
+    reason: str = ""
+
+    @abstractmethod
+    def search(self, space: Space, answer: Answer) -> None:
+        """Fill `answer` for the queries of `space`."""
+
+    def nearest(self, queries: Any, k: int) -> Graph | None:
+        """Optional: a short cut for a few queries, as the user gave them, that makes no `Space`."""
+        return None
+
+
+class NeighbourMethod(Algorithm):
+    """Finds each point's k nearest neighbours or, given a radius, the pairs within it."""
+
+    k: Count = Field(10, ge=1)
+    """How many neighbours each point gets. The point itself is not one of them."""
+    radius: Number | None = Field(None, ge=0)
+    """In place of k: find the pairs that are at most this far apart."""
+    ties: Literal["index", "any"] = "index"
+    """Who wins a tie for the last place: the lowest index, or any point, which saves evaluations."""
+
+    prunes: ClassVar[bool] = True
+    """Whether the method relies on the metric's axioms."""
+
+    @model_validator(mode="after")
+    def _one_question(self) -> Self:
+        if self.radius is not None and "k" in self.model_fields_set:
+            raise ValueError("give k or radius, not both")
+        return self
+
+    @abstractmethod
+    def search(self, space: Space, answer: Answer) -> Mapping[str, Any] | None:
+        """Fill `answer`, for two points or more. Return any details; integer arrays must hold indices."""
+
+    def index(self, space: Space) -> Searcher:
+        """Optional: prepare for new queries."""
+        raise ConfigError(f"{self.label()} cannot answer new queries")
+
+    def run(self, space: Space) -> Result:
+        from metricspace.answer import Answer
+        from metricspace.crowds import thin_crowds
+
+        n = len(space)
+        if self.prunes:
+            self.require_metric(space)
+        if self.radius is not None:
+            answer = Answer(space, radius=self.radius)
+            return answer.result(details=(self.search(space, answer) if n > 1 else None) or {})
+        require_k(self.k, n, largest=n - 1)
+        crowds = thin_crowds(space, self.k) if self.prunes else None
+        if crowds:
+            space = space.subset(crowds.kept)
+        answer = Answer(space, k=self.k, any_ties=self.ties == "any")
+        graph: Any = answer.result(details=self.search(space, answer) or {})
+        return replace(graph, **crowds.restore(graph)) if crowds else graph
+
+
+def require_k(k: int, n: int, *, largest: int) -> None:
+    """Refuse a k that n points cannot supply."""
+    if k > largest:
+        raise ConfigError(f"k={k} is too large for n={n} points: the largest k allowed is {max(largest, 0)}")

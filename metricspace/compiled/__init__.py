@@ -1,0 +1,63 @@
+"""The toolkit for compiled metrics and algorithms. Importing it loads numba."""
+
+from metricspace.compiled import simd
+from metricspace.compiled.collector import (
+    Collector,
+    admits,
+    bound_for,
+    collect,
+    offer,
+    radius_of,
+    rival_of,
+    settle,
+)
+from metricspace.compiled.decorators import allocating, inline, jit
+from metricspace.compiled.foreign import Batch, Foreign, Meeting, Table, batch, distance, reach, scan
+from metricspace.compiled.meter import (
+    Meter,
+    advance,
+    evaluate,
+    evaluate_one,
+    lower_bound,
+    reach_of,
+    refute,
+    run_scan,
+    screen,
+    slack,
+)
+from metricspace.compiled.rows import Ragged, row
+
+__all__ = [
+    "Batch",
+    "Collector",
+    "Foreign",
+    "Meeting",
+    "Meter",
+    "Ragged",
+    "Table",
+    "admits",
+    "advance",
+    "allocating",
+    "batch",
+    "bound_for",
+    "collect",
+    "distance",
+    "evaluate",
+    "evaluate_one",
+    "inline",
+    "jit",
+    "lower_bound",
+    "offer",
+    "radius_of",
+    "reach",
+    "reach_of",
+    "refute",
+    "rival_of",
+    "row",
+    "run_scan",
+    "scan",
+    "screen",
+    "settle",
+    "simd",
+    "slack",
+]

@@ -1,0 +1,113 @@
+"""Points prepared once, for new queries."""
+
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from pydantic import Field
+
+from metricspace.algorithm import NeighbourMethod, require_k
+from metricspace.answer import Answer
+from metricspace.errors import ConfigError, InputError
+from metricspace.execution import Execution
+from metricspace.options import Options, RunOptions
+from metricspace.plugin import Count, Number, Plugin
+from metricspace.points import as_points
+from metricspace.results.graph import Graph
+from metricspace.results.pairs import Pairs
+from metricspace.space import Space
+
+
+class _Knn(Plugin):
+    k: Count = Field(ge=1)
+    ties: Literal["index", "any"]
+
+
+class _Within(Plugin):
+    radius: Number = Field(ge=0)
+
+
+class Index:
+    """Exact neighbours of new queries among fixed points, under any metric.
+
+    It keeps its own copy of an array or list. Several threads may query it at once, and it can be pickled.
+    """
+
+    def __init__(
+        self,
+        points: Any,
+        *,
+        metric: Any = "euclidean",
+        algorithm: Any = "all_knn",
+        **options: Unpack[RunOptions],
+    ) -> None:
+        settings = Options.create(options)
+        metric, method = (
+            settings.plugins.create("metric", metric),
+            settings.plugins.create("algorithm", algorithm),
+        )
+        if not isinstance(method, NeighbourMethod):
+            raise ConfigError(f"{method.label()} is not a neighbour method")
+        self._build(as_points(points).copy(), metric, method, settings)
+
+    def _build(self, points: Any, metric: Any, method: NeighbourMethod, options: Options) -> None:
+        if not len(points):
+            raise InputError("an index needs at least one point")
+        self._recipe = points, metric, method, options
+        self._options, self._size = options, len(points)
+        with Execution(options) as execution:
+            self._space = Space.of(points, metric, execution)
+            if method.prunes:
+                method.require_metric(self._space)
+            self._searcher = method.index(self._space)
+            self._searcher.method = self._searcher.method or method.label()
+            self.cost = self._space.cost()
+            """What the build took. Each answer has the cost of its own queries."""
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __repr__(self) -> str:
+        return f"<Index of {len(self):,} points, by {self._searcher.method}>"
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._recipe
+
+    def __setstate__(self, recipe: tuple[Any, ...]) -> None:
+        self._build(*recipe)
+
+    def knn(self, queries: Any, k: int = 10, *, ties: Literal["index", "any"] = "index") -> Graph:
+        """A row for each query: its `k` nearest points, sorted by (distance, index)."""
+        if type(k) is not int or not 1 <= k <= self._size or ties != "index":
+            k = _Knn.create({"k": k, "ties": ties}).k
+            require_k(k, self._size, largest=self._size)
+        return self._searcher.nearest(queries, k) or self._ask(queries, k=k, any_ties=ties == "any")
+
+    def within(self, queries: Any, radius: float) -> Pairs:
+        """Every query i and point j that are at most `radius` apart."""
+        return self._ask(queries, radius=_Within.create({"radius": radius}).radius)
+
+    def _ask(self, queries: Any, **question: Any) -> Any:
+        points = self._space.points
+        if (
+            isinstance(points, np.ndarray)
+            and points.ndim == 2
+            and points.shape[1] > 1
+            and _is_one_vector(queries)
+        ):
+            queries = np.reshape(queries, (1, -1))
+        with Execution(self._options) as execution:
+            space = self._space.against(queries, execution=execution)
+            answer = Answer(space, **question)
+            if space.rows:
+                self._searcher.search(space, answer)
+            return answer.result(
+                cost=space.cost(), method=self._searcher.method, reason=self._searcher.reason
+            )
+
+
+def _is_one_vector(queries: Any) -> bool:
+    return (
+        isinstance(queries, np.ndarray | list | tuple)
+        and len(queries) > 0
+        and isinstance(queries[0], int | float | np.number)
+    )

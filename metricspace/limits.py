@@ -1,0 +1,35 @@
+"""The limit on a result's size."""
+
+import functools
+from pathlib import Path
+
+import psutil
+
+from metricspace.errors import TooLargeError
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@functools.cache
+def _machine_bytes() -> int:
+    limits = [Path(name).read_text().strip() for name in _CONTAINER_LIMITS if Path(name).exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def result_bytes() -> int:
+    """The most that one result may take: half the memory of the machine, container or process."""
+    limits = [_machine_bytes()]
+    if hasattr(psutil, "RLIMIT_AS"):
+        import resource
+
+        limits += [cap for cap in resource.getrlimit(resource.RLIMIT_AS)[:1] if cap > 0]
+    return min(limits) // 2
+
+
+def require_room(size: float, what: str, remedy: str) -> None:
+    """Refuse to make `what`, of `size` bytes, if it is past the limit."""
+    if size > 2**26 and size > (limit := result_bytes()):
+        raise TooLargeError(
+            f"{what} would take {size / 1e9:,.1f} GB, and the limit is half the memory, "
+            f"{limit / 1e9:,.1f} GB; {remedy}"
+        )

@@ -1,0 +1,87 @@
+"""Users' points, in the two forms that metrics take: any sequence, and a matrix of finite numbers."""
+
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from metricspace.errors import InputError, PointError
+
+# Compiled kernels read these types as they are, since each converts to float64 exactly.
+_NATIVE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
+
+
+def as_points(points: Any) -> Any:
+    """An array, a data frame or any other collection, as an array or a list that is indexed by position."""
+    if isinstance(points, np.ma.MaskedArray) and np.ma.is_masked(points):
+        raise PointError(int(np.nonzero(np.ma.getmaskarray(points))[0][0]), "has a masked value")
+    if hasattr(points, "__array__"):
+        points = np.asarray(points)
+        if points.ndim > 0:
+            return points.tolist() if points.ndim == 1 and points.dtype.kind in "OUST" else points
+    elif isinstance(points, Iterable) and not isinstance(points, str | bytes | Mapping | set | frozenset):
+        return points if isinstance(points, list) else list(points)
+    raise InputError(
+        f"points must be an array, a data frame or a sequence of objects, not {type(points).__name__}"
+    )
+
+
+def as_vectors(points: Any) -> np.ndarray:
+    """The points as a C-ordered matrix of finite numbers. A flat list stands for points on a line.
+
+    The matrix is float64, unless the input is float32 or uint8. It may be the input: do not write to it.
+    """
+    try:
+        vectors = np.asarray(points)
+        if vectors.dtype.kind == "O" and not any(isinstance(value, str) for value in vectors.flat):
+            vectors = vectors.astype(np.float64)
+    except (ValueError, TypeError, OverflowError):
+        raise _first_bad_row(points) from None
+    if vectors.dtype.kind not in "buif":
+        raise _first_bad_row(points)
+    if vectors.ndim > 2:
+        raise InputError(f"points have the shape {vectors.shape}; reshape them to one row for each point")
+    if vectors.ndim < 2:
+        vectors = vectors.reshape(-1, 1)
+    if vectors.shape[1] == 0:
+        raise InputError("the points have no coordinates")
+    vectors = np.require(vectors, vectors.dtype if vectors.dtype in _NATIVE else np.float64, ["C", "A"])
+    if vectors.dtype.kind == "f":
+        _require_finite(vectors)
+    return vectors
+
+
+def take(points: Any, indices: np.ndarray) -> Any:
+    """The points at `indices`, as an array if they are one."""
+    if isinstance(points, np.ndarray):
+        return points.take(indices, axis=0)
+    return [points[index] for index in indices.tolist()]
+
+
+def describe(point: Any) -> str:
+    """A point, shortened for a message."""
+    return reprlib.repr(point.tolist() if isinstance(point, np.ndarray | np.generic) else point)
+
+
+def _require_finite(vectors: np.ndarray) -> None:
+    rows = max(1, 2**18 // vectors.shape[1])
+    for start in range(0, len(vectors), rows):
+        finite = np.isfinite(vectors[start : start + rows])
+        if not finite.all():
+            row, column = np.argwhere(~finite)[0].tolist()
+            value = "NaN" if np.isnan(vectors[start + row, column]) else "an infinity"
+            raise PointError(start + row, f"has {value} in column {column}; coordinates must be finite")
+
+
+def _first_bad_row(points: Sequence[Any]) -> InputError:
+    width = None
+    for row, point in enumerate(points):
+        values = np.ravel(np.array(point, dtype=object))
+        if not all(isinstance(value, int | float | np.integer | np.floating | np.bool_) for value in values):
+            hint = "; for text, use the metric edit_distance" if isinstance(point, str) else ""
+            return PointError(row, f"is not a vector of real numbers: {describe(point)}{hint}")
+        width = len(values) if width is None else width
+        if len(values) != width:
+            return PointError(row, f"has {len(values)} coordinates, but row 0 has {width}")
+    return InputError("the points are not vectors of real numbers within the range of float64")

@@ -1,0 +1,47 @@
+"""What every result has: its cost, and how it was made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The work that a result took."""
+
+    evaluations: int = 0
+    """The pairs handed to the metric."""
+    screened: int = 0
+    """The pairs tested against a cheaper bound."""
+    phases: Mapping[str, int] = field(default_factory=dict)
+    """The evaluations of each phase of the method."""
+    n: int = 0
+    """The number of points, or of queries."""
+    pairs: int = 0
+    """What brute force evaluates: n(n−1)/2, or queries times points."""
+    seconds: float = field(default=0.0, compare=False)
+
+    @property
+    def per_element(self) -> float:
+        """Evaluations for each point."""
+        return self.evaluations / max(self.n, 1)
+
+    @property
+    def share(self) -> float:
+        """Evaluations as a share of brute force's."""
+        return self.evaluations / max(self.pairs, 1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Result:
+    """An algorithm fills in the arrays and any details. The core adds the rest."""
+
+    cost: Cost = Cost()
+    method: str = ""
+    """The method that did the work."""
+    reason: str = ""
+    """Why that method was chosen, if it was not asked for by name."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """What else the method reports, such as its supports: arrays, and values that JSON can hold."""
+    ids: Any = None
+    """The user's own name for each point, where the dataset has them."""

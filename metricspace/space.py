@@ -1,0 +1,266 @@
+"""A metric bound to points. Algorithms work on indices through a `Space`, and it does the counting."""
+
+from __future__ import annotations
+
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from metricspace.compiled import meter as metering
+from metricspace.compiled.foreign import Table
+from metricspace.errors import InputError, MetricError, NotAMetricError, PointError
+from metricspace.evaluation import PythonEvaluator, is_batched
+from metricspace.execution import Execution, Stopped
+from metricspace.metrics import Kernel, Metric, Scan, Sketch
+from metricspace.points import as_points, as_vectors, describe, take
+from metricspace.results.base import Cost, Result
+
+_SLICE = 2048
+
+
+class Space:
+    """Points, a metric and a tally. With `queries`, the first index of a pair is a query's."""
+
+    def __init__(
+        self,
+        points: Any,
+        metric: Metric,
+        execution: Execution,
+        *,
+        queries: Any = None,
+        numbers: np.ndarray | None = None,
+        query_numbers: np.ndarray | None = None,
+    ) -> None:
+        self.points = points
+        """As the metric prepared them."""
+        self.metric = metric
+        self.execution = execution
+        self.queries = queries
+        self.numbers = numbers
+        """For a subset, each point's row in the user's input."""
+        self.query_numbers = query_numbers
+        """Likewise, for queries that are rows of that input."""
+
+    @classmethod
+    def of(cls, points: Any, metric: Metric, execution: Execution) -> Space:
+        """The space of a user's points."""
+        points = as_points(points)
+        if len(points) >= 2**31:
+            raise InputError(f"there are {len(points):,} points, and the limit is {2**31 - 1:,}")
+        return cls(metric.prepare(points) if len(points) else points, metric, execution)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def rows(self) -> int:
+        """The number of queries, or else of points."""
+        return len(self.points if self.queries is None else self.queries)
+
+    @property
+    def workers(self) -> int:
+        """How many tasks of `map` run at once. A plain Python metric stays on the caller's thread."""
+        return self.execution.workers if self.vectorised else 1
+
+    @property
+    def vectorised(self) -> bool:
+        """Whether the metric is compiled or batched, so that a distance is cheap."""
+        return self.kernel is not None or is_batched(self.metric)
+
+    def random(self) -> np.random.Generator:
+        """A fresh generator from the run's seed."""
+        return np.random.default_rng(self.execution.options.seed)
+
+    def subset(self, indices: np.ndarray) -> Space:
+        """The space of some of the points, in ascending order of index. It shares this tally."""
+        return Space(take(self.points, indices), self.metric, self.execution, numbers=self._numbers(indices))
+
+    def against(self, queries: Any, *, execution: Execution | None = None) -> Space:
+        """These points, with a user's new points as queries."""
+        try:
+            queries = as_points(queries)
+            queries = self.metric.prepare(queries) if len(queries) else take(self.points, np.arange(0))
+        except PointError as error:
+            raise InputError(f"query {error.row} {error.problem}") from None
+        if isinstance(queries, np.ndarray) and self.vectorised:
+            given, needed = np.shape(queries[:1])[1:], np.shape(self.points[:1])[1:]
+            if given != needed:
+                raise InputError(f"each query has the shape {given}, but each point has {needed}")
+        return self._facing(queries, None, execution or self.execution)
+
+    def against_rows(self, source: Space, indices: np.ndarray) -> Space:
+        """These points, with some points of `source`, a space of the same input, as queries."""
+        return self._facing(take(source.points, indices), source._numbers(indices), self.execution)
+
+    def _facing(self, queries: Any, numbers: np.ndarray | None, execution: Execution) -> Space:
+        space = Space(
+            self.points, self.metric, execution, queries=queries, numbers=self.numbers, query_numbers=numbers
+        )
+        space.kernel = self.kernel
+        return space
+
+    def _numbers(self, indices: np.ndarray) -> np.ndarray:
+        return indices if self.numbers is None else self.numbers[indices]
+
+    @cached_property
+    def kernel(self) -> Kernel | None:
+        """The metric's compiled form, if it has one."""
+        return self.metric.kernel(self.points)
+
+    @cached_property
+    def scan(self) -> Scan | None:
+        """The metric's own scan, if it has one."""
+        return self.metric.scan(self.points)
+
+    @cached_property
+    def sketch(self) -> Sketch | None:
+        """The metric's sketch of the queries, or else of the points, if it has one."""
+        sketch = self.metric.sketch(self.points if self.queries is None else self.queries)
+        if sketch is None:
+            return None
+        sketch = sketch if isinstance(sketch, Sketch) else Sketch(sketch)
+        if sketch.coordinates is not self.points or self.kernel is None:
+            try:
+                sketch = replace(sketch, coordinates=as_vectors(sketch.coordinates))
+            except InputError as error:
+                raise MetricError(f"in the metric's sketch, {error}") from None
+        if len(sketch.coordinates) != self.rows:
+            raise MetricError(
+                f"the metric's sketch has {len(sketch.coordinates)} rows for {self.rows} points"
+            )
+        if sketch.reach:
+            parameters = self._parameters
+            self._meters["reach"] = sketch.reach.address(parameters, parameters, parameters)
+        return sketch
+
+    @cached_property
+    def _parameters(self) -> Table:
+        return Table(self.kernel.parameters if self.kernel else ())
+
+    @cached_property
+    def _meters(self) -> np.ndarray:
+        meters = np.zeros(self.workers, metering.METER)
+        self.execution.meters.append(meters)
+        # Compiled code holds these by address alone. They refer back weakly, so no cycle keeps the points.
+        space = weakref.proxy(self)
+        self._held: list[Any] = [partial(Space._fail, space)]
+        fields: dict[str, Any] = {"fail": id(self._held[0]), "parameters": self._parameters.address}
+        if kernel := self.kernel:
+            left = right = Table(kernel.rows)
+            if self.queries is not None:
+                packed: Any = None if kernel.pack else self.metric.kernel(self.queries)
+                left = Table(kernel.pack(self.queries) if kernel.pack else packed.rows)
+            self._held += left, right
+            fields |= {"left": left.address, "right": right.address, "batch": 32}
+            fields |= {"tolerance": kernel.tolerance, "noise": kernel.noise}
+            fields["kernel"] = kernel.function.address(left, right, self._parameters)
+        else:
+            evaluator = PythonEvaluator(space, meters)
+            self._held += evaluator.one, evaluator.many_at
+            fields |= {
+                "one": id(self._held[1]),
+                "many": id(self._held[2]),
+                "tolerance": self.metric.tolerance,
+            }
+            fields["batch"] = 4096 if evaluator.batched else 64
+        for name, value in fields.items():
+            meters[name] = value
+        return meters
+
+    @property
+    def meter(self) -> metering.Meter:
+        """The meter for a brief compiled call on the caller's own thread."""
+        return self._meters[0]
+
+    def phase(self, name: str, *, total: float | None = None) -> AbstractContextManager[None]:
+        """Name the evaluations made inside the block. `total` is the units that `advance` will report."""
+        return self.execution.phase(name, total)
+
+    def map(
+        self, task: Callable[[metering.Meter, Any], Any], items: Sequence[Any], *, brief: bool = False
+    ) -> list[Any]:
+        """The results of `task(meter, item)` for each item, run on `workers` threads.
+
+        `brief` says that the whole is a few hundred microseconds of work, not worth waking a thread for.
+        """
+        meters = self._meters
+        if brief or not self.vectorised:
+            return [task(meters[0], item) for item in items]
+        return self.execution.spread(lambda worker, item: task(meters[worker], item), items)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run one long `function(meter, *arguments)` so that Ctrl-C and progress still work."""
+        return self.map(lambda meter, _: function(meter, *arguments), [None])[0]
+
+    def distances(self, i: Any, j: Any, *, bounds: Any = np.inf) -> np.ndarray:
+        """The distance of each `i` to its `j`, for an algorithm in plain Python. Scalars broadcast."""
+        given = np.broadcast_arrays(
+            np.asarray(i, np.int64), np.asarray(j, np.int64), np.asarray(bounds, float)
+        )
+        first, second, limits = (array.flatten() for array in given)
+        for ends, size in ((first, self.rows), (second, len(self))):
+            if ends.size and not 0 <= ends.min() <= ends.max() < size:
+                raise IndexError(f"an index is outside 0 to {size - 1}")
+        out = np.empty(len(first))
+
+        def task(meter: metering.Meter, start: int) -> None:
+            part = slice(start, start + _SLICE)
+            metering.evaluate(meter, first[part], second[part], limits[part], out[part])
+
+        self.map(task, range(0, len(out), _SLICE), brief=len(out) <= 64)
+        return out.reshape(given[0].shape)
+
+    def solve(self, algorithm: Any, **parameters: Any) -> Any:
+        """Run an algorithm, by name, mapping or instance, on this space and this tally."""
+        method = self.execution.options.plugins.create("algorithm", algorithm, **parameters)
+        result: Result = method.run(self)
+        return result if result.method else replace(result, method=method.label())
+
+    def cost(self) -> Cost:
+        """What the run has spent so far."""
+        run, n = self.execution, len(self)
+        run.charge()
+        pairs = n * (n - 1) // 2 if self.queries is None else n * self.rows
+        seconds = time.perf_counter() - run.started
+        return Cost(
+            run.total("evaluations"), run.total("screened"), dict(run.phases), self.rows, pairs, seconds
+        )
+
+    def name_pair(self, i: int, j: int) -> str:
+        """A pair, as the user would find it."""
+        if self.queries is None:
+            i, j = sorted((i, j))
+            first, second = self._numbers(np.array([i, j]))
+            return f"rows {first} and {second} ({describe(self.points[i])} and {describe(self.points[j])})"
+        query = f"query {i}" if self.query_numbers is None else f"row {self.query_numbers[i]}"
+        return f"{query} ({describe(self.queries[i])}) and {self._name(j)}"
+
+    def _name(self, j: int) -> str:
+        return f"row {self._numbers(np.array([j]))[0]} ({describe(self.points[j])})"
+
+    def _fail(self, cause: int, i: int, j: int, witness: int, distance: float, bound: float) -> float:
+        if cause == metering.STOPPED:
+            raise Stopped
+        if cause == metering.CRASHED:
+            raise MetricError(
+                "the compiled metric raised" + (f", at or after {self.name_pair(i, j)}" if i >= 0 else "")
+            )
+        if cause == metering.INVALID:
+            raise MetricError(
+                f"the metric returned {distance} for {self.name_pair(i, j)}; "
+                "a distance is finite and not negative"
+            )
+        source = (
+            f"their distances to {self._name(witness)}" if witness >= 0 else "its sketch, or hilbert=True,"
+        )
+        raise NotAMetricError(
+            f"the metric breaks its promise: {self.name_pair(i, j)} are {distance:.9g} apart, "
+            f"but by {source} they must be at {'least' if bound > distance else 'most'} {bound:.9g} apart. "
+            "If it is no metric, pass the bare function; if this is rounding, raise its tolerance"
+        )

@@ -1,0 +1,1 @@
+"""The built-in metrics, datasets and algorithms. They use only what a third party can use."""
