@@ -19,6 +19,8 @@ from .errors import NotAMetricError as NotAMetricError
 from .errors import PluginError as PluginError
 from .errors import PointError as PointError
 from .errors import TooLargeError as TooLargeError
+from .extras import MissingExtraError as MissingExtraError
+from .extras import needs_extra as needs_extra
 from .functions import metric as metric
 from .hooks import hookimpl as hookimpl
 from .index import Index as Index
