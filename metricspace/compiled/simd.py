@@ -7,12 +7,17 @@ Offsets count elements from the start of a C-ordered array of any shape, and not
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 from metricspace.compiled.vector import Vector, call_llvm, common, compare, lane_numbers, operands, widened
 
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
+"""The width of a vector register, for a kernel whose sums must all fit in registers."""
 
 
 def _address(context: Any, builder: Any, call: Any, values: Any) -> Any:

@@ -1,0 +1,122 @@
+"""Races metricspace against its peers, each in a process of its own on the same cores.
+
+A module `bench_<topic>.py` has a list `RACES` of `Race`, or a function `main(data)` that prints a table of its
+own, or both. Import peers inside the functions that use them, and list them in the `benchmark` dependency
+group. Run one topic with `python -m tests.benchmarks TOPIC --data FOLDER [--only TEXT]`.
+"""
+
+import importlib
+import multiprocessing
+import os
+import resource
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+CORES = len(os.sched_getaffinity(0))
+
+# A peer that needs this many times the best peer's time is stopped: it cannot be the fastest.
+_PATIENCE = 1.5
+
+
+@dataclass(frozen=True)
+class Race:
+    name: str
+    load: Callable
+    """load(data folder) gives the input. It is not timed."""
+    ours: Callable
+    """ours(input) gives an answer, through the public call."""
+    peers: dict[str, Callable]
+    """Likewise, the likely fastest first."""
+    summary: Callable = np.asarray
+    """summary(answer) gives an array on which all must agree, from our answer or a peer's. It is not timed."""
+    tolerance: float = 1e-6
+    """How far summaries may differ, as a share of the largest entry. Raise it for peers in float32."""
+    must: float | None = None
+    goal: float | None = None
+    dense: float = 0
+    """Where work is dense: the multiply-adds of a symmetric brute force."""
+
+
+@dataclass(frozen=True)
+class Lap:
+    seconds: float
+    megabytes: float
+    summary: np.ndarray
+
+
+def _compete(module, name, contestant, data, pipe):
+    race = next(race for race in importlib.import_module(module).RACES if race.name == name)
+    run, given, times = race.peers.get(contestant, race.ours), race.load(data), []
+    pipe.send("loaded")
+    # The first call imports and compiles, so it counts only for a slow peer.
+    while len(times) < (1 if contestant else 2) or (
+        sum(times[1:]) < 1 and min(times) < 3 and len(times) < 30
+    ):
+        answer = None
+        start = time.perf_counter()
+        answer = run(given)
+        times.append(time.perf_counter() - start)
+        pipe.send("ran")
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    pipe.send(Lap(min(times), megabytes, np.asarray(race.summary(answer), float)))
+
+
+def _environment(contestant):
+    """Lets each BLAS use its best kernel. The one inside faiss must be told."""
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(name, None)
+    if "faiss" in contestant:
+        features = np._core._multiarray_umath.__cpu_features__
+        if core := "SkylakeX" if features.get("AVX512_SKX") else "Haswell" if features.get("AVX2") else None:
+            os.environ["OPENBLAS_CORETYPE"] = core
+    os.environ["OMP_NUM_THREADS"] = str(CORES)
+
+
+def lap(module: str, race: Race, contestant: str, data: Path, limit: float | None = None) -> Lap | None:
+    """Time one peer, or us for "". None if its first run passes the limit."""
+    _environment(contestant)
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_compete, args=(module, race.name, contestant, data, theirs))
+    process.start()
+    theirs.close()
+    try:
+        ours.recv()
+        if not ours.poll(limit):
+            return None
+        while not isinstance(message := ours.recv(), Lap):
+            pass
+        return message
+    finally:
+        process.kill()
+        process.join()
+
+
+def compete(module: str, race: Race, data: Path) -> dict:
+    """One row of the table."""
+    ours, peers, agree = lap(module, race, "", data), {}, True
+    for name in race.peers:
+        best = min((peer.seconds for peer in peers.values() if peer), default=None)
+        peers[name] = peer = lap(module, race, name, data, best and 2 + _PATIENCE * best)
+        if peer:
+            slack = race.tolerance * np.abs(ours.summary).max(initial=0)
+            same_shape = peer.summary.shape == ours.summary.shape
+            agree &= same_shape and bool(np.allclose(peer.summary, ours.summary, rtol=0, atol=slack))
+    fastest = min((name for name in peers if peers[name]), key=lambda name: peers[name].seconds)
+    return {
+        "work": race.name,
+        "seconds": ours.seconds,
+        "megabytes": ours.megabytes,
+        "peer": fastest,
+        "peer_megabytes": peers[fastest].megabytes,
+        "peers": {name: peer and peer.seconds for name, peer in peers.items()},
+        "ratio": peers[fastest].seconds / ours.seconds,
+        "must": race.must,
+        "goal": race.goal,
+        "agree": agree,
+        "dense": race.dense,
+    }
