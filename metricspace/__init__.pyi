@@ -39,6 +39,7 @@ from .progress import Progress as Progress
 from .registry import Registry as Registry
 from .results.base import Cost as Cost
 from .results.base import Result as Result
+from .results.edges import Edges as Edges
 from .results.graph import Graph as Graph
 from .results.pairs import Pairs as Pairs
 from .space import Space as Space

@@ -73,6 +73,7 @@ class Answer:
     def result(self, **fields: Any) -> Graph | Pairs:
         """The finished answer."""
         collectors, self._collectors = self._collectors, {}
+        fields["index_size"] = 0 if self.space.queries is None else len(self.space)
         if self.k:
             return Graph(self.indices, self.distances, **fields)
         for _, spill in collectors.values():
@@ -98,7 +99,7 @@ class Answer:
 
         space.map(arrange, range(shares), brief=brief)
         self._chunks.clear()
-        return Pairs(i, j, distances, **fields)
+        return Pairs(i, j, distances, rows=rows, **fields)
 
 
 @jit

@@ -1,8 +1,15 @@
 """What every result has: its cost, and how it was made."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """A number and its noun, such as "1 pair" or "1,200 pairs"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Cost:
         return self.evaluations / max(self.pairs, 1)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result:
     """An algorithm fills in the arrays and any details. The core adds the rest."""
 
@@ -45,3 +52,18 @@ class Result:
     """What else the method reports, such as its supports: arrays, and values that JSON can hold."""
     ids: Any = None
     """The user's own name for each point, where the dataset has them."""
+
+    def __init_subclass__(cls) -> None:
+        # `dataclass` would give each subclass a repr that prints every array, unless it finds one there.
+        if "__repr__" not in vars(cls):
+            cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+    def headline(self) -> str:
+        """What the result holds, in a few words."""
+        return counted(self.cost.n, "point")
+
+    def __repr__(self) -> str:
+        how = f", by {self.method}" if self.method else ""
+        return (
+            f"<{type(self).__name__}: {self.headline()}{how}, {counted(self.cost.evaluations, 'evaluation')}>"
+        )

@@ -1,17 +1,72 @@
 """The kNN graph."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from metricspace.results.base import Result
+from metricspace.results.edges import Adjacency, Block, Edges, Symmetry
 
 
 @dataclass(frozen=True, eq=False)
-class Graph(Result):
+class Graph(Edges):
     """The k nearest neighbours of each point or query, sorted by (distance, index)."""
 
     indices: np.ndarray
     """(n, k) int64. A point is never its own neighbour."""
     distances: np.ndarray
     """(n, k) float64."""
+
+    @property
+    def k(self) -> int:
+        """The number of neighbours in each row."""
+        return int(self.indices.shape[1])
+
+    @property
+    def size(self) -> int:
+        return self.indices.size
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.indices), self.index_size or len(self.indices)
+
+    def headline(self) -> str:
+        return f"k={self.k:,} for {self._rows_in_words()}"
+
+    def blocks(self, size: int = 2**16) -> Iterator[Block]:
+        step = max(1, size // max(1, self.k))
+        for start in range(0, len(self.indices), step):
+            j, distances = self.indices[start : start + step], self.distances[start : start + step]
+            yield Block(np.arange(start, start + len(j)).repeat(self.k), j.ravel(), distances.ravel())
+
+    def to_umap(self) -> tuple[np.ndarray, np.ndarray]:
+        """New arrays for umap's `precomputed_knn`. Each point comes first in its row: use n_neighbors=k+1."""
+        self._require_one_set("to_umap")
+        return self._with_self(np.int64)
+
+    def _with_self(self, index_type: type[np.signedinteger]) -> tuple[np.ndarray, np.ndarray]:
+        n = len(self.indices)
+        indices, distances = np.empty((n, self.k + 1), index_type), np.empty((n, self.k + 1))
+        indices[:, 0], indices[:, 1:] = np.arange(n), self.indices
+        distances[:, 0], distances[:, 1:] = 0.0, self.distances
+        return indices, distances
+
+    def _adjacency(self, symmetry: Symmetry, include_self: bool) -> Adjacency:
+        from metricspace.results import mirror
+
+        index_type = self._index_type()
+        steps = np.arange(len(self.indices) + 1, dtype=index_type)
+        if symmetry == "symmetric":
+            lone = ~mirror.reciprocated(self.indices).ravel()
+            edges = self.indices.ravel(), self.distances.ravel()
+            return mirror.arrange(steps * self.k, *edges, lone, include_self=include_self)
+        if include_self:
+            indices, distances = self._with_self(index_type)
+        else:
+            indices, distances = self.indices.astype(index_type), self.distances.copy()
+        rows = Adjacency(distances.ravel(), indices.ravel(), steps * indices.shape[1])
+        if symmetry == "directed":
+            return rows
+        keep = np.ones(indices.shape, np.bool_)
+        keep[:, include_self:] = mirror.reciprocated(self.indices)
+        return mirror.kept(rows, keep)

@@ -1,0 +1,108 @@
+"""What graphs and pairs share: they are edges with distances, and other programs can take them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from metricspace.errors import ConfigError
+from metricspace.extras import needs_extra
+from metricspace.plugin import Plugin
+from metricspace.results.base import Result, counted
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+Symmetry = Literal["directed", "symmetric", "mutual"]
+Mode = Literal["distance", "connectivity"]
+
+
+class Block(NamedTuple):
+    """Some edges, each from `i` to `j`."""
+
+    i: np.ndarray
+    j: np.ndarray
+    distances: np.ndarray
+
+
+class Adjacency(NamedTuple):
+    """Each row's edges, nearest first, in arrays that the caller owns."""
+
+    distances: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+
+
+class Layout(Plugin):
+    """The options of `to_sparse`."""
+
+    symmetry: Symmetry
+    mode: Mode
+    include_self: bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Edges(Result, ABC):
+    """The base of `Graph` and `Pairs`. A distance of zero is an edge like any other, in every export."""
+
+    index_size: int = 0
+    """For the answer to queries, the number of points in the index. 0 within one set."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of edges."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """The number of rows, which are points or queries, and the number of points."""
+
+    @abstractmethod
+    def blocks(self, size: int = 2**16) -> Iterator[Block]:
+        """The edges in order, about `size` at a time."""
+
+    @abstractmethod
+    def _adjacency(self, symmetry: Symmetry, include_self: bool) -> Adjacency: ...
+
+    @property
+    def directed(self) -> bool:
+        """Whether an edge from i to j says nothing of one from j to i."""
+        return True
+
+    def to_sparse(
+        self, *, symmetry: Symmetry = "directed", mode: Mode = "distance", include_self: bool = False
+    ) -> csr_matrix:
+        """A SciPy CSR matrix of the distances, or of ones. Each row's entries are stored nearest first.
+
+        "symmetric" joins two points if either lists the other, and "mutual" if both do. Pairs within one set
+        are symmetric as they are. `include_self` starts each row with the point itself, as scikit-learn's
+        `metric="precomputed"` expects. Do not call `eliminate_zeros`: it would cut duplicates apart.
+        """
+        with needs_extra("sklearn", "to_sparse"):
+            from scipy.sparse import csr_matrix
+
+        layout = {"symmetry": symmetry, "mode": mode, "include_self": include_self}
+        include_self = Layout.create(layout, place="to_sparse").include_self
+        if include_self or symmetry != "directed":
+            self._require_one_set("include_self" if include_self else f"symmetry={symmetry!r}")
+        adjacency = self._adjacency(symmetry, include_self)
+        if mode == "connectivity":
+            adjacency.distances.fill(1.0)
+        return csr_matrix(tuple(adjacency), shape=self.shape)
+
+    def _rows_in_words(self) -> str:
+        return counted(self.shape[0], *(("query", "queries") if self.index_size else ("point",)))
+
+    def _require_one_set(self, feature: str) -> None:
+        if self.index_size:
+            raise ConfigError(f"{feature} needs neighbours within one set, but these rows are queries")
+
+    def _index_type(self) -> type[np.signedinteger]:
+        """The narrowest type that SciPy takes without a copy, with room for both directions and self."""
+        entries = 2 * self.size + max(self.shape)
+        return np.int32 if entries < 2**31 else np.int64

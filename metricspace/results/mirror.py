@@ -1,0 +1,109 @@
+"""Adds to edges their reverses, or keeps those that have one, in time linear in the edges.
+
+SciPy's own sum of a matrix and its transpose drops stored zeros, and the order by distance.
+"""
+
+import numpy as np
+
+from metricspace.compiled.decorators import allocating, jit
+from metricspace.results.edges import Adjacency
+
+_SHORT_ROW = 256
+
+
+def reciprocated(indices: np.ndarray) -> np.ndarray:
+    """For each neighbour of each point, whether it lists that point in turn."""
+    listed = indices.astype(np.int32, order="C")
+    listed.sort(axis=1)
+    found = np.empty(indices.shape, np.bool_)
+    _look_up(indices, listed, found)
+    return found
+
+
+def kept(adjacency: Adjacency, keep: np.ndarray) -> Adjacency:
+    """Of rows of one length, the entries that a matrix of booleans marks."""
+    starts = np.zeros_like(adjacency.starts)
+    np.cumsum(np.count_nonzero(keep, axis=1), out=starts[1:])
+    return Adjacency(adjacency.distances[keep.ravel()], adjacency.columns[keep.ravel()], starts)
+
+
+def arrange(
+    firsts: np.ndarray, j: np.ndarray, distances: np.ndarray, mirrored: np.ndarray, *, include_self: bool
+) -> Adjacency:
+    """Rows sorted by (distance, column), of the edges and the reverses of those marked as `mirrored`.
+
+    Row i has the edges from `firsts[i]` to `firsts[i + 1]`. The result's integers have the type of `firsts`.
+    """
+    lengths = np.diff(firsts) + include_self
+    _count_reverses(j, mirrored, lengths)
+    starts = np.zeros_like(firsts)
+    np.cumsum(lengths, out=starts[1:])
+    rows = Adjacency(np.empty(starts[-1]), np.empty(starts[-1], starts.dtype), starts)
+    cursors = starts[:-1] + include_self
+    if include_self:
+        rows.distances[starts[:-1]], rows.columns[starts[:-1]] = 0.0, np.arange(len(lengths))
+    _deal(firsts, j, distances, mirrored, cursors, rows)
+    _sort_short_rows(rows, int(include_self))
+    for row in np.flatnonzero(lengths > _SHORT_ROW).tolist():
+        part = slice(starts[row] + include_self, starts[row + 1])
+        order = np.lexsort((rows.columns[part], rows.distances[part]))
+        rows.distances[part], rows.columns[part] = rows.distances[part][order], rows.columns[part][order]
+    return rows
+
+
+@jit
+def _look_up(indices: np.ndarray, listed: np.ndarray, found: np.ndarray) -> None:
+    n, k = indices.shape
+    for i in range(n):
+        for t in range(k):
+            row, low, span = listed[np.uint64(indices[i, t])], np.uint64(0), np.uint64(k)
+            while span > 1:
+                half = span >> np.uint64(1)
+                low += half * np.uint64(row[low + half] <= i)
+                span -= half
+            found[i, t] = row[low] == i
+
+
+@jit
+def _count_reverses(j: np.ndarray, mirrored: np.ndarray, lengths: np.ndarray) -> None:
+    for t in range(len(j)):
+        lengths[j[t] * mirrored[t]] += mirrored[t]
+
+
+@jit
+def _deal(
+    firsts: np.ndarray,
+    j: np.ndarray,
+    distances: np.ndarray,
+    mirrored: np.ndarray,
+    cursors: np.ndarray,
+    rows: Adjacency,
+) -> None:
+    for i in range(len(cursors)):
+        for t in range(firsts[i], firsts[i + 1]):
+            rows.distances[cursors[i]], rows.columns[cursors[i]] = distances[t], j[t]
+            cursors[i] += 1
+            if mirrored[t]:
+                rows.distances[cursors[j[t]]], rows.columns[cursors[j[t]]] = distances[t], i
+                cursors[j[t]] += 1
+
+
+@allocating
+def _sort_short_rows(rows: Adjacency, skip: int) -> None:
+    """Each entry goes to its rank. Counting the entries before it takes no branch, so it vectorises."""
+    distances, columns = np.empty(_SHORT_ROW), np.empty(_SHORT_ROW, np.int64)
+    for row in range(len(rows.starts) - 1):
+        start = rows.starts[row] + skip
+        length = rows.starts[row + 1] - start
+        if length + skip > _SHORT_ROW:
+            continue
+        padded = (length + 15) & -16
+        for t in range(length):
+            distances[t], columns[t] = rows.distances[start + t], rows.columns[start + t]
+        for t in range(length, padded):
+            distances[t] = np.inf
+        for t in range(length):
+            distance, column, rank = distances[t], columns[t], 0
+            for u in range(padded):
+                rank += (distances[u] < distance) | ((distances[u] == distance) & (columns[u] < column))
+            rows.distances[start + rank], rows.columns[start + rank] = distance, column
