@@ -3,6 +3,8 @@
 import metricspace as ms
 
 _CLASSES: dict[str, str] = {
+    "edit_distance": "edit_distance:EditDistance",
+    "levenshtein": "edit_distance:EditDistance",
     "euclidean": "euclidean:Euclidean",
 }
 
