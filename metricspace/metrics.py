@@ -49,6 +49,8 @@ class Sketch:
     """How far it may have moved beyond that."""
     reach: Foreign | None = None
     """From `compiled.reach`: the largest sketch distance at a true distance, where that is not the same."""
+    tight: bool = False
+    """Whether the sketch distance equals the true one (or its reach) but for rounding: an upper bound too."""
 
 
 @dataclass(frozen=True)

@@ -80,4 +80,4 @@ class Euclidean(ms.Metric):
         return ms.Kernel(_KERNEL, points, tolerance=(points.shape[1] + 8) * 2.0**-53, noise=5e-324)
 
     def sketch(self, points: np.ndarray) -> ms.Sketch:
-        return ms.Sketch(points, error=0.0)
+        return ms.Sketch(points, error=0.0, tight=True)
