@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
+from metricspace.atomic import StrPath
 from metricspace.errors import ConfigError
 from metricspace.extras import needs_extra
 from metricspace.plugin import Plugin
+from metricspace.results import exports
 from metricspace.results.base import Result, counted
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
     from scipy.sparse import csr_matrix
 
 Symmetry = Literal["directed", "symmetric", "mutual"]
@@ -94,6 +97,22 @@ class Edges(Result, ABC):
         if mode == "connectivity":
             adjacency.distances.fill(1.0)
         return csr_matrix(tuple(adjacency), shape=self.shape)
+
+    def to_frame(self) -> DataFrame:
+        """A pandas edge list: `source`, `target`, `distance`, and with ids `source_id` and `target_id`."""
+        return exports.frame(self)
+
+    def to_parquet(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the columns of `to_frame` to a Parquet file."""
+        exports.write_parquet(self, path, overwrite=overwrite)
+
+    def to_matrix_market(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the matrix of `to_sparse` to a Matrix Market file."""
+        exports.write_matrix_market(self, path, overwrite=overwrite)
+
+    def to_graphml(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write a GraphML file. Nodes are row numbers, with any id as `label`. Edges have a `distance`."""
+        exports.write_graphml(self, path, overwrite=overwrite)
 
     def _rows_in_words(self) -> str:
         return counted(self.shape[0], *(("query", "queries") if self.index_size else ("point",)))
