@@ -24,6 +24,7 @@ from .extras import needs_extra as needs_extra
 from .functions import metric as metric
 from .hooks import hookimpl as hookimpl
 from .index import Index as Index
+from .limits import require_room as require_room
 from .metrics import Kernel as Kernel
 from .metrics import Metric as Metric
 from .metrics import Scan as Scan

@@ -6,6 +6,10 @@ _CLASSES: dict[str, str] = {
     "all_knn": "choice:AllKnn",
     "within": "choice:Within",
     "brute_force": "brute_force:BruteForce",
+    "index_free": "index_free:IndexFree",
+    "list_of_clusters": "list_of_clusters:ListOfClusters",
+    "disat": "disat:Disat",
+    "pivot_table": "pivot_table:PivotTable",
     "tile_join": "tile_join:TileJoin",
 }
 
