@@ -11,6 +11,7 @@ from numba.core import cgutils, config, types
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
+from metricspace.compiled.compress import compressed
 from metricspace.compiled.vector import Vector, call_llvm, common, compare, lane_numbers, operands, widened
 
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
@@ -243,14 +244,19 @@ def largest(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def compress(_: Any, vector: Any, mask: Any) -> Any:
-    """The lanes of the mask, moved to the front in order. The lanes behind them hold anything."""
+def store_selected(_: Any, array: Any, offset: Any, vector: Any, mask: Any) -> Any:
+    """Write the lanes of the mask side by side, and return their count. It may spoil a whole vector's room."""
+    if vector.dtype != array.dtype:
+        return None
 
     def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        shape = values[0].type
-        return call_llvm(builder, "experimental.vector.compress", shape, *values, shape(ir.Undefined))
+        start, count = _address(context, builder, call, values), _I64(0)
+        for part, chosen in compressed(builder, values[2], values[3], vector.dtype.bitwidth, REGISTER_BYTES):
+            builder.store(part, builder.bitcast(builder.gep(start, [count]), part.type.as_pointer()), align=1)
+            count = builder.add(count, call_llvm(builder, "ctpop", _I64, chosen))
+        return count
 
-    return vector(vector, mask), emit
+    return types.int64(array, offset, vector, mask), emit
 
 
 @intrinsic

@@ -1,0 +1,197 @@
+"""Lets every pair of tiles meet once in a `Scan`: near tiles first, so that radii shrink early.
+
+The order of each tile's meetings is fixed in advance, so counts do not depend on the threads.
+"""
+
+import threading
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+import metricspace as ms
+from metricspace import compiled
+from metricspace_plugins.algorithms.schedule import cut, rounds
+from metricspace_plugins.algorithms.tile_join.refine import (
+    Candidates,
+    Side,
+    accept,
+    new_batch,
+    new_candidates,
+    new_side,
+    refine,
+    refresh,
+)
+
+_BLOCKS = 32
+_NEAR = 12
+
+
+class Join(NamedTuple):
+    """All that stays the same during one thread's meetings."""
+
+    found: compiled.Collector
+    entry: int
+    tables: tuple[int, int, int]
+    exact: bool
+    left: Side
+    right: Side
+    candidates: Candidates
+    batch: compiled.Batch
+
+
+class ScanSearch(ms.Searcher):
+    """The tiles of the points, and the scan that compares tiles."""
+
+    def __init__(self, scan: ms.Scan, tiles: ms.Tiles) -> None:
+        self.scan = scan
+        self.tiles = tiles
+        self._table, self._parameters = compiled.Table(tiles.data), compiled.Table(scan.parameters)
+
+    @cached_property
+    def _passive(self) -> Side:
+        """The points as a side that wants nothing, for queries to meet."""
+        order = np.ascontiguousarray(self.tiles.order, np.int64)
+        return Side(order, np.full(len(order), -1.0), np.full(len(order), -1))
+
+    def arrange(self, space: ms.Space) -> ms.Tiles:
+        """The tiles of new queries."""
+        return self.scan.arrange(space.queries)
+
+    def search(self, space: ms.Space, answer: ms.Answer) -> None:
+        own = space.queries is None
+        tiles = self.tiles if own else self.arrange(space)
+        table = self._table if own else compiled.Table(tiles.data)
+        entry = self.scan.function.address(table, self._table, self._parameters)
+        tables = table.address, self._table.address, self._parameters.address
+        left = new_side(np.ascontiguousarray(tiles.order, np.int64))
+        right = left if own else self._passive
+        _start(space.meter, answer.collector(), left)
+        room = int(np.diff(tiles.starts).max() * np.diff(self.tiles.starts).max()) + 64
+        threads = threading.local()
+
+        def task(meter: compiled.Meter, pairs: np.ndarray) -> None:
+            if not hasattr(threads, "join"):
+                scratch = new_candidates(room), new_batch(meter["batch"])
+                threads.join = Join(answer.collector(), entry, tables, self.scan.exact, left, right, *scratch)
+            _meet(meter, threads.join, pairs)
+
+        count, others = len(tiles.starts) - 1, len(self.tiles.starts) - 1
+        with space.phase("search", total=count * (count + 1) // 2 if own else count * others):
+            if not own:
+                space.map(lambda meter, tile: task(meter, self._nearest_first(tiles, tile)), range(count))
+            elif not answer.k:  # no row is shared, and no radius shrinks
+                space.map(
+                    lambda meter, tile: task(meter, _pairs((tile, tile + 1), (tile, count), _NONE)),
+                    range(count),
+                )
+            else:
+                near = _near_tiles(np.ascontiguousarray(tiles.centres, np.float32))
+                for pairs in _near_rounds(near):
+                    space.map(task, np.array_split(pairs, min(len(pairs), 4 * space.workers)))
+                blocks = cut(count, max(_BLOCKS, 2 << (count // 128).bit_length()))
+                for meetings in rounds(len(blocks)) if count > _NEAR + 1 else ():
+                    space.map(
+                        lambda meter, ab: task(meter, _pairs(blocks[ab[0]], blocks[ab[1]], near)), meetings
+                    )
+
+    def _nearest_first(self, queries: ms.Tiles, tile: int) -> np.ndarray:
+        gaps = np.asarray(self.tiles.centres, np.float64) - queries.centres[tile]
+        others = np.argsort(np.einsum("ij,ij->i", gaps, gaps), kind="stable")
+        return np.column_stack([np.full(len(others), tile), others])
+
+
+_NONE = np.empty((0, 0), np.int64)
+
+
+@compiled.allocating
+def _near_tiles(centres: np.ndarray) -> np.ndarray:
+    """For each tile, itself and then the others of nearest centre."""
+    count = len(centres)
+    near, gaps = np.empty((count, min(count, _NEAR + 1)), np.int64), np.empty(_NEAR + 2)
+    for a in range(count):
+        size = 0
+        for b in range(count):
+            gap = -1.0 if a == b else 0.0
+            for column in range(centres.shape[1]):
+                gap += (centres[a, column] - centres[b, column]) ** 2
+            if size < near.shape[1] or gap < gaps[size - 1]:
+                size = min(size + 1, near.shape[1])
+                at = size - 1
+                while at and gaps[at - 1] > gap:
+                    gaps[at], near[a, at] = gaps[at - 1], near[a, at - 1]
+                    at -= 1
+                gaps[at], near[a, at] = gap, b
+    return near
+
+
+def _near_rounds(near: np.ndarray) -> Iterator[np.ndarray]:
+    """The pairs of near tiles, each in the first round that has both its tiles free."""
+    planned: list[list[tuple[int, int]]] = []
+    busy = [0] * len(near)
+    pairs = ((min(a, b), max(a, b)) for column in near.T.tolist() for a, b in enumerate(column))
+    for a, b in dict.fromkeys(pairs):
+        taken = busy[a] | busy[b]
+        free = ~taken & (taken + 1)
+        busy[a] |= free
+        busy[b] |= free
+        if free.bit_length() > len(planned):
+            planned.append([])
+        planned[free.bit_length() - 1].append((a, b))
+    return map(np.array, planned)
+
+
+@compiled.inline
+def _lists(near: np.ndarray, a: int, b: int) -> bool:
+    listed = False
+    for place in range(near.shape[1]):
+        listed |= near[a, place] == b
+    return listed
+
+
+@compiled.allocating
+def _pairs(first: tuple[int, int], second: tuple[int, int], near: np.ndarray) -> np.ndarray:
+    """The pairs a ≤ b of two runs of tiles, less those that have met for being near."""
+    pairs, count = np.empty(((first[1] - first[0]) * (second[1] - second[0]), 2), np.int64), 0
+    for a in range(first[0], first[1]):
+        for b in range(max(a, second[0]), second[1]):
+            if not (_lists(near, a, b) or _lists(near, b, a)):
+                pairs[count, 0], pairs[count, 1] = a, b
+                count += 1
+    return pairs[:count]
+
+
+@compiled.jit
+def _start(meter: compiled.Meter, found: compiled.Collector, side: Side) -> None:
+    for position in range(len(side.order)):
+        refresh(meter, found, side, position)
+
+
+@compiled.jit
+def _meet(meter: compiled.Meter, join: Join, pairs: np.ndarray) -> None:
+    found, left, right, reported = join.found, join.left, join.right, join.candidates
+    counts = compiled.simd.scratch(np.int64, 3)
+    for t in range(len(pairs)):
+        a, b = pairs[t, 0], pairs[t, 1]
+        same = np.int64(found.symmetric and a == b)
+        meeting = compiled.Meeting(
+            a,
+            b,
+            same,
+            left.radii,
+            right.radii,
+            left.rivals,
+            right.rivals,
+            reported.left,
+            reported.right,
+            reported.floors,
+            counts,
+        )
+        count = compiled.run_scan(meter, join.entry, join.tables[0], join.tables[1], join.tables[2], meeting)
+        if join.exact:
+            for s in range(count):
+                accept(meter, found, left, right, reported.left[s], reported.right[s], reported.floors[s])
+        else:
+            refine(meter, found, left, right, reported, count, join.batch)
+        compiled.advance(meter, 1)
