@@ -25,6 +25,7 @@ from .functions import metric as metric
 from .hooks import hookimpl as hookimpl
 from .index import Index as Index
 from .limits import require_room as require_room
+from .metrics import Increasing as Increasing
 from .metrics import Kernel as Kernel
 from .metrics import Metric as Metric
 from .metrics import Scan as Scan

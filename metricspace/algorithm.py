@@ -22,9 +22,20 @@ if TYPE_CHECKING:
 class Algorithm(Plugin):
     """A computation on a metric space."""
 
+    prunes: ClassVar[bool] = True
+    """Whether the algorithm relies on the metric's axioms."""
+
     @abstractmethod
     def run(self, space: Space) -> Result:
         """Work on indices through `space`, and return a result."""
+
+    def start(self, space: Space) -> Result:
+        """`run`, as the core calls it. One that prunes gets an `Increasing` distance's underlying metric."""
+        if not self.prunes or space.underlying is None:
+            return self.run(space)
+        result = self.run(space.underlying)
+        units = f"{space.metric.label()} is no metric, so distances are {space.underlying.metric.label()}"
+        return replace(result, reason="; ".join(filter(None, (result.reason, units))))
 
     def require_metric(self, space: Space) -> None:
         """Refuse a bare function: pruning with a non-metric would be silently wrong."""
@@ -60,9 +71,6 @@ class NeighbourMethod(Algorithm):
     ties: Literal["index", "any"] = "index"
     """Who wins a tie for the last place: the lowest index, or any point, which saves evaluations."""
 
-    prunes: ClassVar[bool] = True
-    """Whether the method relies on the metric's axioms."""
-
     @model_validator(mode="after")
     def _one_question(self) -> Self:
         if self.radius is not None and "k" in self.model_fields_set:
@@ -77,22 +85,50 @@ class NeighbourMethod(Algorithm):
         """Optional: prepare for new queries."""
         raise ConfigError(f"{self.label()} cannot answer new queries")
 
+    def needs_axioms(self, space: Space) -> bool:
+        """Whether the method would apply the triangle inequality here, not only the metric's own bounds."""
+        return self.prunes
+
+    def fill(self, space: Space, answer: Answer) -> Mapping[str, Any]:
+        """`search`, as others call it: by way of the underlying metric, where the distance needs that."""
+        from metricspace.increasing import search_beneath
+
+        if self._goes_beneath(space):
+            return search_beneath(self, space, answer)
+        return self.search(space, answer) or {}
+
+    def searcher(self, space: Space) -> Searcher:
+        """`index`, likewise."""
+        from metricspace.increasing import SearcherBeneath
+
+        self._refuse_bare_function(space)
+        return SearcherBeneath(self, space) if self._goes_beneath(space) else self.index(space)
+
+    def _goes_beneath(self, space: Space) -> bool:
+        return space.underlying is not None and self.needs_axioms(space)
+
+    def _refuse_bare_function(self, space: Space) -> None:
+        if self.prunes and space.underlying is None:
+            self.require_metric(space)
+
+    def start(self, space: Space) -> Result:
+        return self.run(space)
+
     def run(self, space: Space) -> Result:
         from metricspace.answer import Answer
         from metricspace.crowds import thin_crowds
 
         n = len(space)
-        if self.prunes:
-            self.require_metric(space)
+        self._refuse_bare_function(space)
         if self.radius is not None:
             answer = Answer(space, radius=self.radius)
-            return answer.result(details=(self.search(space, answer) if n > 1 else None) or {})
+            return answer.result(details=self.fill(space, answer) if n > 1 else {})
         require_k(self.k, n, largest=n - 1)
         crowds = thin_crowds(space, self.k) if self.prunes else None
         if crowds:
             space = space.subset(crowds.kept)
         answer = Answer(space, k=self.k, any_ties=self.ties == "any")
-        graph: Any = answer.result(details=self.search(space, answer) or {})
+        graph: Any = answer.result(details=self.fill(space, answer))
         return replace(graph, **crowds.restore(graph)) if crowds else graph
 
 

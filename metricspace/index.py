@@ -56,9 +56,7 @@ class Index:
         self._options, self._size = options, len(points)
         with Execution(options) as execution:
             self._space = Space.of(points, metric, execution)
-            if method.prunes:
-                method.require_metric(self._space)
-            self._searcher = method.index(self._space)
+            self._searcher = method.searcher(self._space)
             self._searcher.method = self._searcher.method or method.label()
             self.cost = self._space.cost()
             """What the build took. Each answer has the cost of its own queries."""

@@ -98,6 +98,10 @@ class Metric(Plugin):
         """Check an array or a list of points, and return them as the other methods take them."""
         return points
 
+    def fitted(self, points: Any) -> Metric:
+        """Optional: this metric with what it learns from the prepared points, for all subsets and queries."""
+        return self
+
     def distances(self, a: Any, b: Any, bounds: np.ndarray) -> Any:
         """Optional: the distance of each `a[t]` to `b[t]`. Above `bounds[t]`, any larger value will do."""
         raise NotImplementedError
@@ -113,3 +117,20 @@ class Metric(Plugin):
     def scan(self, points: Any) -> Scan | None:
         """Optional: a compiled scan of whole tiles."""
         return None
+
+
+class Increasing(Metric):
+    """A distance that is no metric, but an increasing function of one, as cosine is of the angle.
+
+    Results hold its own values. Whatever needs the triangle inequality uses the underlying metric.
+    """
+
+    declared: ClassVar[bool] = False
+
+    @abstractmethod
+    def underlying(self) -> Any:
+        """The metric: a name, a mapping or an instance. It gets the points as this one prepared them."""
+
+    @abstractmethod
+    def to_underlying(self, values: np.ndarray) -> np.ndarray:
+        """The underlying distance at each of these values. It must also take values past the largest."""

@@ -14,10 +14,10 @@ import numpy as np
 
 from metricspace.compiled import meter as metering
 from metricspace.compiled.foreign import Table
-from metricspace.errors import InputError, MetricError, NotAMetricError, PointError
+from metricspace.errors import InputError, MetricError, NotAMetricError, PluginError, PointError
 from metricspace.evaluation import PythonEvaluator, is_batched
 from metricspace.execution import Execution, Stopped
-from metricspace.metrics import Kernel, Metric, Scan, Sketch
+from metricspace.metrics import Increasing, Kernel, Metric, Scan, Sketch
 from metricspace.points import as_points, as_vectors, describe, take
 from metricspace.results.base import Cost, Result
 
@@ -53,7 +53,10 @@ class Space:
         points = as_points(points)
         if len(points) >= 2**31:
             raise InputError(f"there are {len(points):,} points, and the limit is {2**31 - 1:,}")
-        return cls(metric.prepare(points) if len(points) else points, metric, execution)
+        if len(points):
+            points = metric.prepare(points)
+            metric = metric.fitted(points)
+        return cls(points, metric, execution)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -109,6 +112,18 @@ class Space:
         return indices if self.numbers is None else self.numbers[indices]
 
     @cached_property
+    def underlying(self) -> Space | None:
+        """For an `Increasing` distance, the same points under the metric beneath it. It shares this tally."""
+        if not isinstance(self.metric, Increasing):
+            return None
+        metric = self.execution.options.plugins.create("metric", self.metric.underlying())
+        if not metric.declared:
+            raise PluginError(f"{metric.label()}, which underlies {self.metric.label()}, is no metric")
+        space = Space.of(self.points, metric, self.execution)
+        space.numbers = self.numbers
+        return space
+
+    @cached_property
     def kernel(self) -> Kernel | None:
         """The metric's compiled form, if it has one."""
         return self.metric.kernel(self.points)
@@ -153,12 +168,14 @@ class Space:
         fields: dict[str, Any] = {"fail": id(self._held[0]), "parameters": self._parameters.address}
         if kernel := self.kernel:
             left = right = Table(kernel.rows)
+            noise = kernel.noise
             if self.queries is not None:
                 packed: Any = None if kernel.pack else self.metric.kernel(self.queries)
                 left = Table(kernel.pack(self.queries) if kernel.pack else packed.rows)
+                noise = max(noise, packed.noise) if packed else noise
             self._held += left, right
             fields |= {"left": left.address, "right": right.address, "batch": 32}
-            fields |= {"tolerance": kernel.tolerance, "noise": kernel.noise}
+            fields |= {"tolerance": kernel.tolerance, "noise": noise}
             fields["kernel"] = kernel.function.address(left, right, self._parameters)
         else:
             evaluator = PythonEvaluator(space, meters)
@@ -219,7 +236,7 @@ class Space:
     def solve(self, algorithm: Any, **parameters: Any) -> Any:
         """Run an algorithm, by name, mapping or instance, on this space and this tally."""
         method = self.execution.options.plugins.create("algorithm", algorithm, **parameters)
-        result: Result = method.run(self)
+        result: Result = method.start(self)
         return result if result.method else replace(result, method=method.label())
 
     def cost(self) -> Cost:
