@@ -13,6 +13,7 @@ from metricspace.compiled.collector import (
 )
 from metricspace.compiled.decorators import allocating, inline, jit
 from metricspace.compiled.foreign import Batch, Foreign, Meeting, Table, batch, distance, reach, scan
+from metricspace.compiled.memory import aligned
 from metricspace.compiled.meter import (
     Meter,
     advance,
@@ -37,6 +38,7 @@ __all__ = [
     "Table",
     "admits",
     "advance",
+    "aligned",
     "allocating",
     "batch",
     "bound_for",

@@ -47,7 +47,8 @@ class Meeting(NamedTuple):
     distances: np.ndarray
     """The scan fills these three. They have room for every pair of the tiles, and 64 more."""
     counts: np.ndarray
-    """The scan sets how many pairs it reported, evaluated and screened."""
+    """The scan sets how many pairs it reported, evaluated and screened. The fourth entry, at first 0, is its
+    bookmark: while it leaves one that is not 0, it is called again, with radii brought up to date."""
 
 
 class Table:

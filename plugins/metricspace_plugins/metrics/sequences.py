@@ -3,6 +3,7 @@
 import reprlib
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
@@ -14,6 +15,19 @@ from metricspace import compiled
 _KINDS = {str: "text", bytes: "bytes", tuple: "a sequence of tokens"}
 
 
+class _Sequences(list[Any]):
+    """Prepared points. They are coded once, for both the kernel and the scan."""
+
+    @cached_property
+    def alphabet(self) -> "Alphabet":
+        return Alphabet(self)
+
+
+def alphabet_of(points: list[Any]) -> "Alphabet":
+    """The alphabet of prepared points, or of some of them."""
+    return points.alphabet if isinstance(points, _Sequences) else Alphabet(points)
+
+
 def as_sequences(points: Any) -> list[Any]:
     """The points as a list of one kind: `str`, `bytes`, or tuples of hashable tokens."""
     if isinstance(points, np.ndarray):
@@ -21,14 +35,14 @@ def as_sequences(points: Any) -> list[Any]:
         column = points.shape[1:] == (1,) and points.dtype.kind in "OUST"
         points = (points[:, 0] if column else points).tolist()
     if set(map(type, points)) in ({str}, {bytes}):
-        return list(points)
+        return _Sequences(points)
     sequences = [_as_sequence(row, point) for row, point in enumerate(points)]
     for row, sequence in enumerate(sequences):
         if type(sequence) is not type(sequences[0]):
             raise ms.PointError(
                 row, f"is {_KINDS[type(sequence)]}, but row 0 is {_KINDS[type(sequences[0])]}"
             )
-    return sequences
+    return _Sequences(sequences)
 
 
 def _as_sequence(row: int, point: Any) -> Any:

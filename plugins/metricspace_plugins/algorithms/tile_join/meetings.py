@@ -171,7 +171,7 @@ def _start(meter: compiled.Meter, found: compiled.Collector, side: Side) -> None
 @compiled.jit
 def _meet(meter: compiled.Meter, join: Join, pairs: np.ndarray) -> None:
     found, left, right, reported = join.found, join.left, join.right, join.candidates
-    counts = compiled.simd.scratch(np.int64, 3)
+    counts = compiled.simd.scratch(np.int64, 4)
     for t in range(len(pairs)):
         a, b = pairs[t, 0], pairs[t, 1]
         same = np.int64(found.symmetric and a == b)
@@ -188,10 +188,17 @@ def _meet(meter: compiled.Meter, join: Join, pairs: np.ndarray) -> None:
             reported.floors,
             counts,
         )
-        count = compiled.run_scan(meter, join.entry, join.tables[0], join.tables[1], join.tables[2], meeting)
-        if join.exact:
-            for s in range(count):
-                accept(meter, found, left, right, reported.left[s], reported.right[s], reported.floors[s])
-        else:
-            refine(meter, found, left, right, reported, count, join.batch)
+        counts[3] = 0
+        while True:
+            count = compiled.run_scan(
+                meter, join.entry, join.tables[0], join.tables[1], join.tables[2], meeting
+            )
+            if join.exact:
+                for s in range(count):
+                    accept(meter, found, left, right, reported.left[s], reported.right[s], reported.floors[s])
+            else:
+                refine(meter, found, left, right, reported, count, join.batch)
+            if counts[3] == 0:
+                break
+            compiled.advance(meter, 0)
         compiled.advance(meter, 1)

@@ -2,9 +2,12 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
+
 import metricspace as ms
-from metricspace_plugins.metrics.edit_distance import pairs
-from metricspace_plugins.metrics.sequences import Alphabet, as_sequences
+from metricspace import compiled
+from metricspace_plugins.metrics.edit_distance import pairs, scan, signatures, tiles
+from metricspace_plugins.metrics.sequences import alphabet_of, as_sequences
 
 
 class EditDistance(ms.Metric):
@@ -25,5 +28,27 @@ class EditDistance(ms.Metric):
         return Levenshtein.distance(a, b)
 
     def kernel(self, points: list[Any]) -> ms.Kernel:
-        alphabet = Alphabet(points)
+        alphabet = alphabet_of(points)
         return ms.Kernel(pairs.evaluate, alphabet.points, tolerance=0.0, pack=alphabet.encode)
+
+    def scan(self, points: list[Any]) -> ms.Scan:
+        alphabet = alphabet_of(points)
+        letters = min(alphabet.size, tiles.MOST_LETTERS)
+        text = _folded(alphabet.points, alphabet.size)
+        features = signatures.choose_features(text, letters)
+
+        def arrange(strings: list[Any]) -> ms.Tiles:
+            coded = text if strings is points else _folded(alphabet.encode(strings), alphabet.size)
+            return tiles.arrange(coded, features)
+
+        exact = letters == alphabet.size and int(np.diff(text.offsets).max()) <= tiles.MASKED
+        return ms.Scan(scan.scan, arrange, int(exact), exact)
+
+
+def _folded(text: compiled.Ragged, letters: int) -> compiled.Ragged:
+    """The text with rare letters merged, if there are too many. Merging can only shorten a distance."""
+    if letters <= tiles.MOST_LETTERS:
+        return text
+    half = tiles.MOST_LETTERS // 2
+    codes = np.where(text.values < half, text.values, half + text.values % half)
+    return text._replace(values=codes.astype(np.uint8))

@@ -1,0 +1,183 @@
+"""Arranges strings for the scan: by length and signature, in groups that fill the lanes of a vector."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import metricspace as ms
+from metricspace import compiled
+from metricspace.compiled import simd
+from metricspace_plugins.metrics.edit_distance.signatures import (
+    BITS,
+    LANES,
+    LONGEST,
+    PLANES,
+    Boxes,
+    signature,
+)
+
+TILE = LANES * LANES
+"""The most strings in a tile: one vector then bounds the distance to each of its groups."""
+MOST_LETTERS = 128
+MASKED = 2**16 - 1
+"""Longer strings get no masks, which could take far more memory than the strings."""
+
+_TILE_LETTERS = 2**15
+_FEWEST_TILES = 8
+_CENTRE_BITS = 5
+
+
+class Masks(NamedTuple):
+    """Where each letter occurs, by (group, block of 64 rows, letter, lane). The three arrays are one memory.
+
+    A group uses the narrowest that holds its longest string. After the letters comes a mask of all rows.
+    """
+
+    narrow: np.ndarray
+    middle: np.ndarray
+    wide: np.ndarray
+    starts: np.ndarray
+    """The first byte of each group's masks."""
+    letters: int
+
+
+class Strings(NamedTuple):
+    """What the scan reads. Arrays by position, and by group, run on for a vector past the last."""
+
+    starts: np.ndarray
+    order: np.ndarray
+    text: compiled.Ragged
+    """By index, not by position."""
+    lengths: np.ndarray
+    clipped_lengths: np.ndarray
+    signatures: np.ndarray
+    groups: Boxes
+    widths: np.ndarray
+    """For each tile, the bytes in a lane: 2, 4, 8 or a multiple of 8."""
+    masks: Masks
+
+
+def arrange(text: compiled.Ragged, features: np.ndarray) -> ms.Tiles:
+    """The tiles of strings whose codes are below `len(features)`."""
+    size, letters = len(text.offsets) - 1, len(features)
+    keys, signatures = np.empty(size, np.uint64), np.empty(size, np.int64)
+    _sign(text, features, keys, signatures)
+    keys.sort()
+    groups = -(-size // LANES)
+    order, lengths = np.zeros((2, groups * LANES), np.int32)
+    points = np.zeros((1 + PLANES, groups * LANES), np.int16)
+    boxes = np.zeros((2 + 2 * PLANES, groups + LANES), np.int16)
+    boxes = Boxes(boxes[0], boxes[1], boxes[2 : 2 + PLANES], boxes[2 + PLANES :])
+    _describe(text, keys, signatures, order, lengths, points, boxes)
+    starts, widths, mask_starts, centres = _cut(lengths, size, points[PLANES], letters)
+    memory = compiled.aligned((int(mask_starts[-1]),), np.uint8)
+    masks = Masks(
+        memory.view(np.uint16), memory.view(np.uint32), memory.view(np.uint64), mask_starts, letters
+    )
+    _mark(text, order[:size], memory, masks)
+    strings = Strings(starts, order, text, lengths, points[0], points[1:], boxes, widths, masks)
+    return ms.Tiles(order[:size], starts, centres, strings)
+
+
+@compiled.jit
+def _sign(text: compiled.Ragged, features: np.ndarray, keys: np.ndarray, signatures: np.ndarray) -> None:
+    for index in range(len(keys)):
+        string = compiled.row(text, index)
+        signatures[index] = signature(string, features)
+        # In the order of the Gray code, neighbouring runs of signatures differ in one bit.
+        rank = signatures[index] >> (BITS - 16)
+        for shift in (1, 2, 4, 8):
+            rank ^= rank >> shift
+        keys[index] = (min(len(string), MASKED + 1) << 47) | (rank << 31) | index
+
+
+@compiled.jit
+def _describe(
+    text: compiled.Ragged,
+    keys: np.ndarray,
+    signatures: np.ndarray,
+    order: np.ndarray,
+    lengths: np.ndarray,
+    points: np.ndarray,
+    boxes: Boxes,
+) -> None:
+    for position in range(len(order)):
+        # Spare lanes repeat the last string, so they leave their group's box as it is.
+        index = np.int64(keys[min(position, len(keys) - 1)]) & (2**31 - 1)
+        order[position], lengths[position] = index, len(compiled.row(text, index))
+        points[0, position] = min(lengths[position], LONGEST)
+        for plane in range(PLANES):
+            points[1 + plane, position] = signatures[index] >> 16 * plane
+    for group in range(len(order) // LANES):
+        first = group * LANES
+        boxes.shortest[group], boxes.longest[group] = points[0, first], points[0, first + LANES - 1]
+        for plane in range(PLANES):
+            bits, every, some = compiled.row(points, 1 + plane), -1, 0
+            for lane in range(LANES):
+                every, some = every & simd.item(bits, first + lane), some | simd.item(bits, first + lane)
+            boxes.every[plane, group], boxes.some[plane, group] = every, some
+
+
+@compiled.inline
+def _width(lengths: np.ndarray, group: int) -> int:
+    rows = 0
+    for lane in range(LANES):
+        length = simd.item(lengths, group * LANES + lane)
+        rows = max(rows, length if length <= MASKED else 65)
+    return 2 if rows <= 16 else 4 if rows <= 32 else (rows + 63) // 64 * 8
+
+
+@compiled.allocating
+def _cut(lengths: np.ndarray, size: int, top_bits: np.ndarray, letters: int) -> tuple[np.ndarray, ...]:
+    """The starts and widths of the tiles, the starts of the groups' masks, and the tiles' centres."""
+    groups = len(lengths) // LANES
+    starts, widths = np.empty(groups + 1, np.int64), np.empty(groups, np.int64)
+    mask_starts = np.empty(groups + 1, np.int64)
+    most = min(TILE, max(4 * LANES, size // _FEWEST_TILES))
+    tiles = load = mask_starts[0] = 0
+    for group in range(groups):
+        width, first = _width(lengths, group), group * LANES
+        mask_starts[group + 1] = mask_starts[group] + (letters + 1) * LANES * width
+        if (
+            group == 0
+            or min(width, 16) != min(widths[tiles - 1], 16)
+            or first + LANES - starts[tiles - 1] > most
+            or load >= _TILE_LETTERS
+        ):
+            starts[tiles], widths[tiles], tiles, load = first, width, tiles + 1, 0
+        load += LANES * lengths[first + LANES - 1]
+    starts[tiles] = size
+    centres = np.empty((tiles, 1 + _CENTRE_BITS))
+    for tile in range(tiles):
+        middle = (starts[tile] + starts[tile + 1]) // 2
+        centres[tile, 0] = lengths[middle]
+        for bit in range(_CENTRE_BITS):
+            centres[tile, 1 + bit] = (top_bits[middle] >> (15 - bit)) & 1
+    return starts[: tiles + 1], widths[:tiles], mask_starts, centres
+
+
+@compiled.inline
+def _mark_lane(masks: np.ndarray, first: int, letters: int, rows: np.ndarray) -> None:
+    for at in range(len(rows)):
+        masks[np.uint64(first + simd.item(rows, at) * LANES)] |= 1 << at
+    masks[first + letters * LANES] = (2 << (len(rows) - 1)) - 1 if len(rows) else 0
+
+
+@compiled.jit
+def _mark(text: compiled.Ragged, order: np.ndarray, memory: np.ndarray, masks: Masks) -> None:
+    block = (masks.letters + 1) * LANES
+    for position in range(len(order)):
+        group, lane = position // LANES, position % LANES
+        start, stop = masks.starts[group], masks.starts[group + 1]
+        if lane == 0:
+            for at in range(start, stop, 64):
+                simd.store(memory, at, simd.splat(0, memory, 64))
+        string = compiled.row(text, order[position])
+        if stop - start == 2 * block:
+            _mark_lane(masks.narrow, start // 2 + lane, masks.letters, string)
+        elif stop - start == 4 * block:
+            _mark_lane(masks.middle, start // 4 + lane, masks.letters, string)
+        elif len(string) <= MASKED:
+            for top in range(0, len(string), 64):
+                first = start // 8 + top // 64 * block + lane
+                _mark_lane(masks.wide, first, masks.letters, string[top : top + 64])
