@@ -7,7 +7,7 @@ import numpy as np
 
 from metricspace.compiled.collector import NOBODY, Collector
 from metricspace.compiled.decorators import jit
-from metricspace.limits import require_room
+from metricspace.limits import require_room, result_bytes
 from metricspace.results.graph import Graph
 from metricspace.results.pairs import Pairs
 from metricspace.space import Space
@@ -64,6 +64,11 @@ class Answer:
             self._chunks.append((ends[: count[0]].copy(), distances[: count[0]].copy()))
         count[0] = 0
         self.require_room(self._pairs)
+
+    @property
+    def most_pairs(self) -> int:
+        """How many pairs memory has room for."""
+        return result_bytes() // _BYTES_A_PAIR
 
     def require_room(self, pairs: float) -> None:
         """Refuse an answer of this many pairs if it is too large for memory."""

@@ -111,7 +111,7 @@ def convert(_: Any, vector: Any, like: Any) -> Any:
 
 
 @intrinsic
-def view(_: Any, vector: Any, like: Any) -> Any:
+def recast(_: Any, vector: Any, like: Any) -> Any:
     """The same bits as lanes of the type of `like`."""
     result = Vector(_dtype(like), vector.lanes * vector.dtype.bitwidth // _dtype(like).bitwidth)
     return result(vector, like), lambda c, b, call, values: b.bitcast(values[0], c.get_value_type(result))

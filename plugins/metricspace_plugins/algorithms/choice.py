@@ -13,7 +13,11 @@ _log = logging.getLogger("metricspace")
 
 def _choose(space: ms.Space) -> tuple[str, str]:
     """A method's name, and why."""
-    if not space.metric.declared:
+    if space.scan:
+        return "tile_join", "the metric scans whole tiles in vector registers"
+    if space.sketch:
+        return "tile_join", "the metric has a sketch, which filters pairs far faster than it evaluates them"
+    if not space.metric.declared and space.underlying is None:
         _log.info(
             "a bare function gets brute force; if it is a metric, ms.metric(function) prunes most pairs"
         )
@@ -33,11 +37,11 @@ class AllKnn(ms.NeighbourMethod):
         return replace(space.solve(name, **question), reason=reason)
 
     def search(self, space: ms.Space, answer: ms.Answer) -> Any:
-        return space.execution.options.plugins.create("algorithm", _choose(space)[0]).search(space, answer)
+        return space.execution.options.plugins.create("algorithm", _choose(space)[0]).fill(space, answer)
 
     def index(self, space: ms.Space) -> ms.Searcher:
         name, reason = _choose(space)
-        searcher: ms.Searcher = space.execution.options.plugins.create("algorithm", name).index(space)
+        searcher: ms.Searcher = space.execution.options.plugins.create("algorithm", name).searcher(space)
         searcher.method, searcher.reason = name, reason
         return searcher
 

@@ -1,23 +1,44 @@
 """The engine for cheap distances: filter whole tiles with vector arithmetic, and refine with the metric."""
 
+import numpy as np
+
 import metricspace as ms
 from metricspace_plugins.algorithms.tile_join.meetings import ScanSearch
-from metricspace_plugins.algorithms.tile_join.tree import plant
-from metricspace_plugins.algorithms.tile_join.tree_search import TreeSearch
+from metricspace_plugins.algorithms.tile_join.plan import searcher_for
 
 
 class TileJoin(ms.NeighbourMethod):
     """The least time where distances are cheap. It needs a metric with a sketch or a scan."""
 
+    def needs_axioms(self, space: ms.Space) -> bool:
+        return space.scan is None and space.sketch is None
+
     def search(self, space: ms.Space, answer: ms.Answer) -> None:
-        self.index(space).search(space, answer)
+        if not answer.k:
+            _refuse_early(space, answer)
+        _prepare(space, answer.k or self.k).search(space, answer)
 
     def index(self, space: ms.Space) -> ms.Searcher:
-        with space.phase("arrange"):
-            if space.scan:
-                return ScanSearch(space.scan, space.scan.arrange(space.points))
-            if not space.sketch:
-                raise ms.ConfigError(
-                    "tile_join needs a metric with a sketch or a scan; use all_knn, which chooses"
-                )
-            return TreeSearch(*plant(space, space.sketch))
+        return _prepare(space, self.k)
+
+
+def _prepare(space: ms.Space, k: int) -> ms.Searcher:
+    with space.phase("arrange"):
+        if space.scan:
+            return ScanSearch(space.scan, space.scan.arrange(space.points))
+        if space.sketch:
+            return searcher_for(space, space.sketch, k)
+    raise ms.ConfigError("tile_join needs a metric with a sketch or a scan; use all_knn, which chooses")
+
+
+def _refuse_early(space: ms.Space, answer: ms.Answer) -> None:
+    """Refuse at once a radius that a sample shows to hold far more pairs than memory can."""
+    n = len(space)
+    pairs = n * (n - 1) // 2
+    if pairs > answer.most_pairs:
+        size, random = min(n // 8, 100 * pairs // answer.most_pairs), space.random()
+        i = random.integers(0, n, size)
+        with space.phase("estimate"):
+            distances = space.distances(i, (i + random.integers(1, n, size)) % n, bounds=answer.radius)
+        hits = np.count_nonzero(distances <= answer.radius)
+        answer.require_room(max(hits**0.5 - 3, 0) ** 2 * pairs / size)  # six standard deviations below

@@ -4,6 +4,7 @@ A pair that is at most `reach` apart in the sketch is at most `reach * scale * g
 filter computes it, where the margin is that of either end. So a filter never loses a pair to rounding.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -49,6 +50,7 @@ class Frame:
     centre: np.ndarray
     axes: np.ndarray | None
     dtype: Any
+    noise: float
 
     @classmethod
     def fit(cls, sketch: ms.Sketch, dtype: Any, axes: np.ndarray | None = None) -> "Frame":
@@ -76,11 +78,17 @@ class Frame:
             with np.errstate(over="ignore"):
                 moved += sketch.error * float(np.linalg.norm(centre * scale, order))
         rule = Rule(norm, scale, growth, 2 * relative * growth, 2 * moved * growth, tiny**-0.38)
-        return cls(rule, centre, None if axes is None else axes.astype(dtype), dtype)
+        return cls(rule, centre, None if axes is None else axes.astype(dtype), dtype, sketch.noise)
 
-    def place(self, space: ms.Space, coordinates: np.ndarray) -> Placed:
+    def rule_for(self, sketch: ms.Sketch) -> Rule:
+        """The rule for queries, whose sketch may have more noise than that of the points."""
+        extra = 2 * max(sketch.noise - self.noise, 0) * self.rule.scale * self.rule.growth
+        return self.rule._replace(absolute=self.rule.absolute + extra) if extra else self.rule
+
+    def place(self, space: ms.Space, sketch: ms.Sketch) -> Placed:
         """The rows of a sketch, in this frame."""
-        n, dimension = coordinates.shape
+        coordinates, (n, dimension) = sketch.coordinates, sketch.coordinates.shape
+        rule = self.rule_for(sketch)
         width = dimension if self.axes is None else len(self.axes)
         padded = -(-n // TILE) * TILE
         columns, margins = np.empty((width, padded), self.dtype), np.empty(n, self.dtype)
@@ -91,13 +99,14 @@ class Frame:
             rows = coordinates[start : start + step]
             part = slice(start, start + len(rows))
             moved = np.empty(rows.shape, self.dtype)
-            move(self.rule, self.centre, rows, moved, margins[part])
+            move(rule, self.centre, rows, moved, margins[part])
             if self.axes is None:
                 _transpose(moved, columns, start)
             else:
                 np.matmul(self.axes, moved.T, out=columns[:, part])
 
-        space.map(task, range(0, n, step), brief=n <= step)
+        with nullcontext() if self.axes is None else ms.one_blas_thread():
+            space.map(task, range(0, n, step), brief=n <= step)
         return Placed(columns, margins)
 
 

@@ -61,13 +61,12 @@ def build(space: ms.Space, rule: Rule, placed: Placed) -> Tree:
     return tree
 
 
-def plant(space: ms.Space, sketch: ms.Sketch, axes: np.ndarray | None = None) -> tuple[Frame, Tree]:
+def plant(space: ms.Space, sketch: ms.Sketch) -> tuple[Frame, Tree]:
     """A frame for a sketch, and the tree in it: in float32, unless that blurs too many points together."""
     for dtype in (np.float32, np.float64):
-        frame = Frame.fit(sketch, dtype, axes)
-        tree = build(space, frame.rule, frame.place(space, sketch.coordinates))
-        # The points of blurred tiles may all have to meet each other.
-        if sketch.error > 2**-24 or (TILE * _blurred_tiles(tree)) ** 2 < 100 * len(tree.order) + 10**6:
+        frame = Frame.fit(sketch, dtype)
+        tree = build(space, frame.rule, frame.place(space, sketch))
+        if sketch.error > 2**-24 or not is_blurred(tree, 0.0):
             break
     return frame, tree
 
@@ -140,11 +139,15 @@ def _fill_levels(tree: Tree) -> None:
 
 
 @compiled.jit
-def _blurred_tiles(tree: Tree) -> int:
-    count = 0
+def is_blurred(tree: Tree, rounding: float) -> bool:
+    """Whether many tiles are so small, beside their margins and a further `rounding`, that no filter helps."""
+    count, dimension = 0, tree.tiles.shape[1]
     for tile in range(len(tree.tiles)):
-        extent = 0.0
-        for column in range(tree.tiles.shape[1]):
-            extent += tree.highs[tile // FAN, column, tile % FAN] - tree.lows[tile // FAN, column, tile % FAN]
-        count += extent < 8 * tree.margins[tile * TILE]
-    return count
+        square = 0.0
+        for column in range(dimension):
+            square += (
+                tree.highs[tile // FAN, column, tile % FAN] - tree.lows[tile // FAN, column, tile % FAN]
+            ) ** 2
+        # Distinct points that float32 made one look like true copies, so those count too.
+        count += np.sqrt(square) < (4 + dimension) * (tree.margins[tile * TILE] + rounding)
+    return (TILE * count) ** 2 > 100 * len(tree.order) + 10**6  # at worst their points all meet each other

@@ -51,7 +51,7 @@ class TreeSearch(ms.Searcher):
     def _arrange(self, space: ms.Space) -> Queries:
         """Queries in the order of the tiles that they fall in, so that those of a tile walk together."""
         assert space.sketch
-        placed, n = self.frame.place(space, space.sketch.coordinates), space.rows
+        placed, n = self.frame.place(space, space.sketch), space.rows
         nearest_tiles = np.empty(n, np.int32)
         step = 2**14
         space.map(

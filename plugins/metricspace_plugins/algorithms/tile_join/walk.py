@@ -249,7 +249,7 @@ def _list_nearest(meter: compiled.Meter, search: Search, tile: int, size: int) -
             compiled.row(lists.positions, lane),
             compiled.row(lists.ranks, 0),
         )
-        listed = min(lists.thresholds[lane], loosen_kth(meter, search, position, keys[ranked[keep - 1]]))
+        listed = min(lists.thresholds[lane], _loosen_kth(meter, search, position, keys[ranked[keep - 1]]))
         take = keep
         while take < lists.counts[lane] and keys[ranked[take]] <= listed:
             take += 1
@@ -264,7 +264,7 @@ def _list_nearest(meter: compiled.Meter, search: Search, tile: int, size: int) -
 
 
 @compiled.inline
-def loosen_kth(meter: compiled.Meter, search: Search, position: int, key: float) -> Any:
+def _loosen_kth(meter: compiled.Meter, search: Search, position: int, key: float) -> Any:
     """Rounded as the lists' keys are, so that both walks draw the line at the same place."""
     rounded = simd.splat(
         shortlist.loosen(meter, search.tree.rule, key, search.queries.margins[position]), search.tree.tiles, 1
@@ -341,16 +341,3 @@ def search_tiles(meter: compiled.Meter, search: Search, start: int, stop: int) -
         if work.waiting[0]:
             _refine(meter, search)
         compiled.advance(meter, min(last * TILE, n) - first * TILE)
-
-
-@compiled.jit
-def count_screened(meter: compiled.Meter, search: Search, tile: int, keep: int) -> None:
-    """Walk for one tile and evaluate nothing, to see on the meter what a search would screen."""
-    lists = search.work.lists
-    for lane in range(TILE):
-        lists.counts[lane], lists.limits[lane], lists.thresholds[lane] = (
-            0,
-            keep,
-            key_of(search.tree.rule, np.inf),
-        )
-    _walk(meter, search, tile, keep)

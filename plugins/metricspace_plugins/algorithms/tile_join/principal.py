@@ -1,0 +1,47 @@
+"""Turns an L2 sketch to its principal axes, and drops those that hardly tell neighbours apart.
+
+Any orthonormal axes keep the sketch a lower bound. Good ones let a filter reject most pairs after a few
+coordinates, and show the tree the low dimension that real data often has.
+"""
+
+import numpy as np
+
+import metricspace as ms
+
+_SAMPLE = 2048
+_PROBES = 64
+# The dropped axes may carry this share of the squared distance to a near neighbour.
+_LOSS = 0.03
+
+
+def principal_axes(coordinates: np.ndarray) -> np.ndarray | None:
+    """The axes to keep, as rows, most variance first. None where turning would not pay."""
+    n, dimension = coordinates.shape
+    size = min(n, max(_SAMPLE, 3 * dimension))
+    # Against the n²·dimension/2 of a join, whose steps are some forty times cheaper.
+    if n * n < 400 * dimension * (dimension + size // 16):
+        return None
+    sample = coordinates[np.sort(np.random.default_rng(0).choice(n, size, replace=False))].astype(np.float64)
+    with np.errstate(all="ignore"):
+        sample -= np.median(sample[:: 1 + size // 64], axis=0)
+        sizes = np.abs(sample).max(axis=1, keepdims=True)
+        sample /= np.maximum(sizes, np.quantile(sizes, 0.9))  # so that no outlier claims an axis
+    if not np.isfinite(sample).all():
+        return None
+    sample -= sample.mean(axis=0)
+    with ms.one_blas_thread():
+        rough = sample.astype(np.float32)
+        variances, axes = np.linalg.eigh((rough.T @ rough).astype(np.float64))
+        variances, axes = variances[::-1], np.ascontiguousarray(axes.T[::-1])
+        if variances[: dimension // 4].sum() < 0.55 * variances.sum():
+            return None
+        lengths = np.einsum("ij,ij->i", rough, rough)
+        squares = lengths[:_PROBES, None] - 2 * rough[:_PROBES] @ rough.T + lengths
+        nearest = np.argpartition(squares, 2, axis=1)[:, :3]
+        gaps = (sample[nearest] - sample[:_PROBES, None]).reshape(-1, dimension)
+        shares = (gaps @ axes.T) ** 2
+    shares = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
+    kept = (
+        int(np.searchsorted(np.cumsum(shares), (1 - _LOSS) * shares.sum())) + 1 if shares.any() else dimension
+    )
+    return axes[: kept + kept // 8 + 1]

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import metricspace as ms
+from metricspace_plugins.algorithms.tile_join import plan
+from metricspace_plugins.algorithms.tile_join.dense import DenseSearch
+from metricspace_plugins.algorithms.tile_join.tree_search import TreeSearch
+from tests import oracle
+
+hard_vectors = oracle.vectors(sizes=(2, 1500), dimensions=(1, 2, 3, 8, 11, 20, 33, 70))
+
+
+def both(function, *arguments, **options):
+    return (function(*arguments, algorithm=name, **options) for name in ("tile_join", "brute_force"))
+
+
+@given(hard_vectors, st.sampled_from([1, 2, 10, 31, 40, 200]))
+def test_neighbours_equal_brute_force(points, k):
+    oracle.assert_same(*both(ms.all_knn, points, min(k, len(points) - 1)))
+
+
+@given(hard_vectors, st.integers(1, 30))
+def test_any_ties_gives_the_same_distances(points, k):
+    ours, expected = both(ms.all_knn, points, min(k, len(points) - 1), ties="any")
+    np.testing.assert_array_equal(ours.distances, expected.distances)
+    assert all(len({i, *row}) == len(row) + 1 for i, row in enumerate(ours.indices.tolist()))
+
+
+@given(hard_vectors, st.floats(0, 1))
+def test_pairs_equal_brute_force(points, quantile):
+    reached = ms.all_knn(points, min(5, len(points) - 1)).distances
+    oracle.assert_same(*both(ms.within, points, np.quantile(reached, quantile, method="nearest")))
+
+
+@given(hard_vectors, st.integers(1, 40), st.sampled_from([1, 3, 100]), st.sampled_from([1, 1.01, -50, 1e60]))
+def test_queries_equal_brute_force(points, k, count, stretch):
+    points, queries = points[::2], points[-count:] * stretch
+    ours, expected = both(ms.Index, points)
+    graph = expected.knn(queries, min(k, len(points)))
+    oracle.assert_same(ours.knn(queries, min(k, len(points))), graph)
+    radius = graph.distances[0, -1]
+    oracle.assert_same(ours.within(queries, radius), expected.within(queries, radius))
+
+
+@pytest.mark.parametrize("shape", sorted(oracle.SHAPES))
+@pytest.mark.parametrize(("n", "dimension"), [(20_000, 2), (9_000, 6), (6_000, 48)])
+def test_deep_trees_and_many_tiles(shape, n, dimension):
+    points = oracle.SHAPES[shape](np.random.default_rng(1), n, dimension)
+    rows = np.arange(0, n, 97)
+    expected = ms.Index(points, algorithm="brute_force").knn(points[rows], 8)
+    np.testing.assert_array_equal(ms.all_knn(points, 7).distances[rows], expected.distances[:, 1:])
+    oracle.assert_same(ms.Index(points).knn(points[rows], 8), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])
+@pytest.mark.parametrize("rank", [3, 25])
+def test_principal_axes_lose_no_neighbour(dtype, rank):
+    rng = np.random.default_rng(2)
+    points = rng.normal(size=(5000, rank)) @ rng.normal(size=(rank, 90)) + rng.normal(0, 0.02, (5000, 90))
+    points = (128 + 20 * points / points.std()).clip(0, 255).astype(dtype)
+    assert len(plan.principal_axes(points)) < 90 or dtype == np.uint8
+    oracle.assert_same(*both(ms.all_knn, points, 6))
+
+
+@pytest.mark.parametrize(("dimension", "kind"), [(3, TreeSearch), (24, DenseSearch)])
+def test_counts_do_not_depend_on_the_workers(dimension, kind):
+    points = np.random.default_rng(3).random((12_000, dimension))
+    assert type(ms.Index(points)._searcher) is kind
+    one, many = (ms.all_knn(points, 5, workers=workers) for workers in (1, 5))
+    oracle.assert_same(one, many)
+    assert one.cost == many.cost
+    assert one.cost.share < 0.01
+
+
+def test_far_clusters_are_not_blurred_into_quadratic_work():
+    points = oracle.SHAPES["far apart"](np.random.default_rng(4), 30_000, 3)
+    assert ms.all_knn(points, 5).cost.per_element < 10
+
+
+class Sketched(ms.Metric):
+    """Manhattan distance, with a sketch that is loose or, past `stretch` 1, false."""
+
+    norm: str = "l1"
+    stretch: float = 1.0
+
+    def distance(self, a, b):
+        return np.abs(a - b).sum()
+
+    def distances(self, a, b, bounds):
+        return np.abs(a - b).sum(axis=1)
+
+    def sketch(self, points):
+        return ms.Sketch(points * self.stretch, self.norm)
+
+
+@given(oracle.vectors(sizes=(2, 300)), st.sampled_from(["l1", "l2", "max"]), st.sampled_from([0.0, 0.5, 1.0]))
+def test_a_loose_sketch_in_numpy_is_exact(points, norm, stretch):
+    metric = Sketched(norm=norm, stretch=stretch)
+    oracle.assert_same(*both(ms.all_knn, points, min(4, len(points) - 1), metric=metric))
+
+
+@pytest.mark.parametrize("dimension", [2, 40])
+def test_a_false_sketch_stops_the_run(dimension):
+    points = np.random.default_rng(5).random((500, dimension))
+    with pytest.raises(ms.NotAMetricError, match=r"rows \d+ and \d+"):
+        ms.all_knn(points, 3, metric=Sketched(norm="l2", stretch=20))
+
+
+def test_a_radius_that_holds_every_pair_is_refused_at_once():
+    seen = []
+    with pytest.raises(ms.TooLargeError, match="lower the radius"):
+        ms.within(np.random.default_rng(6).random((500_000, 2)), 2.0, progress=seen.append)
+    assert seen[-1].evaluations < 500_000
