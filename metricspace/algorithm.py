@@ -29,7 +29,7 @@ class Algorithm(Plugin):
     def run(self, space: Space) -> Result:
         """Work on indices through `space`, and return a result."""
 
-    def start(self, space: Space) -> Result:
+    def dispatch(self, space: Space) -> Result:
         """`run`, as the core calls it. One that prunes gets an `Increasing` distance's underlying metric."""
         if not self.prunes or space.underlying is None:
             return self.run(space)
@@ -111,7 +111,7 @@ class NeighbourMethod(Algorithm):
         if self.prunes and space.underlying is None:
             self.require_metric(space)
 
-    def start(self, space: Space) -> Result:
+    def dispatch(self, space: Space) -> Result:
         return self.run(space)
 
     def run(self, space: Space) -> Result:

@@ -236,7 +236,7 @@ class Space:
     def solve(self, algorithm: Any, **parameters: Any) -> Any:
         """Run an algorithm, by name, mapping or instance, on this space and this tally."""
         method = self.execution.options.plugins.create("algorithm", algorithm, **parameters)
-        result: Result = method.start(self)
+        result: Result = method.dispatch(self)
         return result if result.method else replace(result, method=method.label())
 
     def cost(self) -> Cost:
