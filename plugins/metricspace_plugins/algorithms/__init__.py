@@ -11,6 +11,13 @@ _CLASSES: dict[str, str] = {
     "disat": "disat:Disat",
     "pivot_table": "pivot_table:PivotTable",
     "tile_join": "tile_join:TileJoin",
+    "knn_sample": "sampling.choice:KnnSample",
+    "knn_sample_simple": "sampling.simple:KnnSampleSimple",
+    "knn_sample_cluster_graph": "sampling.cluster_graph:KnnSampleClusterGraph",
+    "greedy_permutation": "sampling.choice:GreedyPermutation",
+    "random_sample": "sampling.choice:RandomSample",
+    "kth_distance": "sampling.kth_distance:KthDistance",
+    "spread": "sampling.spread:Spread",
 }
 
 

@@ -1,0 +1,48 @@
+"""A sketch for a metric that has none: the distances to a few pivots, under the max norm."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import metricspace as ms
+from metricspace_plugins.algorithms.sampling.kth_distance import fill_row
+
+_OUTLYING = 4
+_RECENT = 3
+_WASTE_A_PIVOT = 1.0
+
+
+class Pivots(NamedTuple):
+    indices: np.ndarray
+    sketch: ms.Sketch
+    enough: bool
+    """Whether more would cost more than they save."""
+
+
+def choose_pivots(space: ms.Space, start: int, most: int) -> Pivots:
+    """The first points of the greedy order, whose rows it needs anyway, and then random ones.
+
+    Each new row shows how many points the earlier pivots would have failed to rule out.
+    """
+    n, random = len(space), space.random().permutation(min(len(space), 2**31))
+    pivots, rows, gaps, wasted = [], [], np.full(n, np.inf), []
+    with space.phase("pivots"):
+        while len(pivots) < most and gaps.any():
+            if len(pivots) < _OUTLYING:
+                p = int(gaps.argmax()) if pivots else start
+            else:
+                p = int(random[(gaps[random] > 0).argmax()])
+            row, bounds = np.empty(n), np.zeros(n)
+            space.call(fill_row, p, p, np.inf, row)
+            for earlier in rows:
+                np.maximum(bounds, np.abs(earlier - earlier[p]), out=bounds)
+            rank = min(8, n - 1)
+            radius = np.partition(row, rank)[rank]
+            wasted.append(np.count_nonzero((bounds < radius) & (row > radius)))
+            pivots.append(p), rows.append(row)
+            gaps = np.minimum(gaps, row)
+            if np.median(wasted[-_RECENT:]) <= _WASTE_A_PIVOT * len(pivots):
+                break
+    meter = space.meter
+    sketch = ms.Sketch(np.column_stack(rows), "max", float(meter["tolerance"]), float(meter["noise"]))
+    return Pivots(np.array(pivots), sketch, len(pivots) < most)
