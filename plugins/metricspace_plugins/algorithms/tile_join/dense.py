@@ -22,6 +22,8 @@ _ROWS = 8
 # Eight sums of this many lanes fill half the registers.
 _SLAB = {64: 32, 32: 8, 16: 4}[simd.REGISTER_BYTES]
 _BLOCK = _ROWS * _SLAB
+# Above half of any squared distance, yet safe to add to a sum that rounding left just over 0.
+_EVERYTHING = 2.1e9
 _LANE_NUMBERS = np.arange(_SLAB, dtype=np.int32)
 
 
@@ -61,7 +63,7 @@ def _allow(
     radii, margins = radii[first:], panels.margins[first:]
     for at in range(np.uint64(size)):
         reach = max(radii[at] * grid.rule.scale * grid.rule.growth + margins[at], 0.0)
-        allowances[at] = np.int32(min(0.5 * reach * reach + 1, 2.0**31 - 1)) if radii[at] >= 0 else 0
+        allowances[at] = np.int32(min(0.5 * reach * reach + 1, _EVERYTHING)) if radii[at] >= 0 else 0
     for at in range(size, _POINTS):
         allowances[at] = 0
     for panel in range(_PANELS):
