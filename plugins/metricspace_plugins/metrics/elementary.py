@@ -10,7 +10,6 @@ import numpy as np
 
 from metricspace import compiled
 from metricspace.compiled import simd
-from metricspace.compiled.simd import view  # numba takes any `.view` for the array method
 
 _SINE = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(12))
 _ARCSINE = tuple(math.comb(2 * n, n) / (4**n * (2 * n + 1)) for n in range(24))
@@ -63,9 +62,9 @@ def chord(angle: float) -> float:
 @compiled.inline
 def logarithm(x: Any) -> Any:
     """For a vector. 0 gives about −709, so that 0·log 0 is 0."""
-    bits = view(x, np.int64)
+    bits = simd.recast(x, np.int64)
     exponent = (bits - _BITS_OF_ROOT_HALF) >> 52
-    near_one = view(bits - (exponent << 52), np.float64)
+    near_one = simd.recast(bits - (exponent << 52), np.float64)
     ratio = (near_one - 1.0) / (near_one + 1.0)
     twos = simd.convert(simd.convert(exponent, np.int32), np.float64)
     return twos * math.log(2) + ratio * series(ratio * ratio, _LOGARITHM)
@@ -77,4 +76,4 @@ def exponential(x: Any) -> Any:
     x = simd.maximum(x, -700.0)
     twos = simd.rint(x * (1 / math.log(2)))
     power = (simd.convert(simd.convert(twos, np.int32), np.int64) + 1023) << 52
-    return view(power, np.float64) * series(x - twos * _LOG_2 - twos * _REST_OF_LOG_2, _EXPONENTIAL)
+    return simd.recast(power, np.float64) * series(x - twos * _LOG_2 - twos * _REST_OF_LOG_2, _EXPONENTIAL)
