@@ -7,9 +7,14 @@ from .api import all_knn as all_knn
 from .api import solve as solve
 from .api import within as within
 from .blas import one_blas_thread as one_blas_thread
+from .checks.metric import check_metric as check_metric
+from .checks.plugins import check_algorithm as check_algorithm
+from .checks.plugins import check_dataset as check_dataset
+from .checks.report import CheckReport as CheckReport
 from .crowds import first_copies as first_copies
 from .dataset import Data as Data
 from .dataset import Dataset as Dataset
+from .display.report import report as report
 from .errors import BudgetExceeded as BudgetExceeded
 from .errors import ConfigError as ConfigError
 from .errors import InputError as InputError
@@ -19,6 +24,7 @@ from .errors import NotAMetricError as NotAMetricError
 from .errors import PluginError as PluginError
 from .errors import PointError as PointError
 from .errors import TooLargeError as TooLargeError
+from .errors import suggest as suggest
 from .extras import MissingExtraError as MissingExtraError
 from .extras import needs_extra as needs_extra
 from .functions import metric as metric
@@ -58,4 +64,6 @@ from .sampling import knn_sample as knn_sample
 from .sampling import random_sample as random_sample
 from .sampling import spread as spread
 from .sampling import verify_sample as verify_sample
+from .runs.runner import run as run
+from .runs.storage import load as load
 from .space import Space as Space

@@ -1,5 +1,6 @@
 """Users' points, in the two forms that metrics take: any sequence, and a matrix of finite numbers."""
 
+import math
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -7,15 +8,23 @@ from typing import Any
 import numpy as np
 
 from metricspace.errors import InputError, PointError
+from metricspace.limits import require_room
 
 # Compiled kernels read these types as they are, since each converts to float64 exactly.
 _NATIVE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
+_REAL = int | float | np.integer | np.floating | np.bool_
 
 
 def as_points(points: Any) -> Any:
     """An array, a data frame or any other collection, as an array or a list that is indexed by position."""
     if isinstance(points, np.ma.MaskedArray) and np.ma.is_masked(points):
         raise PointError(int(np.nonzero(np.ma.getmaskarray(points))[0][0]), "has a masked value")
+    if hasattr(points, "tocsr"):
+        points = _from_sparse(points)
+    elif hasattr(points, "collect_schema") and not hasattr(points, "__array__"):
+        points = points.collect()  # a lazy Polars frame
+    if hasattr(points, "__array__") and hasattr(points, "columns") and hasattr(points, "dtypes"):
+        points = _from_frame(points)
     if hasattr(points, "__array__"):
         points = np.asarray(points)
         if points.ndim > 0:
@@ -25,6 +34,25 @@ def as_points(points: Any) -> Any:
     raise InputError(
         f"points must be an array, a data frame or a sequence of objects, not {type(points).__name__}"
     )
+
+
+def _from_sparse(matrix: Any) -> np.ndarray:
+    """Metrics read dense rows."""
+    what = f"the sparse matrix of shape {matrix.shape}, as dense rows,"
+    require_room(math.prod(matrix.shape) * matrix.dtype.itemsize, what, "reduce its columns first")
+    return matrix.toarray(order="C")
+
+
+def _from_frame(frame: Any) -> np.ndarray:
+    """A pandas or Polars frame. One column of objects is those objects; several columns make rows."""
+    rows = np.asarray(frame)
+    if hasattr(frame, "isna"):
+        rows = frame.to_numpy(na_value=np.nan) if rows.dtype.kind == "O" else rows
+    if rows.dtype.kind != "O":
+        return rows
+    if not all(isinstance(value, _REAL) for value in rows.flat):
+        return rows[:, 0] if rows.shape[1] == 1 else rows
+    return rows.astype(np.float64)
 
 
 def as_vectors(points: Any) -> np.ndarray:
@@ -78,8 +106,11 @@ def _first_bad_row(points: Sequence[Any]) -> InputError:
     width = None
     for row, point in enumerate(points):
         values = np.ravel(np.array(point, dtype=object))
-        if not all(isinstance(value, int | float | np.integer | np.floating | np.bool_) for value in values):
+        if not all(isinstance(value, _REAL) for value in values):
             hint = "; for text, use the metric edit_distance" if isinstance(point, str) else ""
+            if len(values) > 1 and any(isinstance(value, str) for value in values):
+                column = next(at for at, value in enumerate(values) if isinstance(value, str))
+                hint = f"; column {column} holds text, so leave it out"
             return PointError(row, f"is not a vector of real numbers: {describe(point)}{hint}")
         width = len(values) if width is None else width
         if len(values) != width:

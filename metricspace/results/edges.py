@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -54,6 +54,12 @@ class Edges(Result, ABC):
 
     index_size: int = 0
     """For the answer to queries, the number of points in the index. 0 within one set."""
+
+    point_columns: ClassVar[tuple[str, ...]] = ("source", "target")
+
+    def table(self) -> dict[str, np.ndarray]:
+        edges = next(self.blocks(max(self.size, 1)), Block(*np.empty((2, 0), np.int64), np.empty(0)))
+        return {"source": edges.i, "target": edges.j, "distance": edges.distances}
 
     @property
     @abstractmethod

@@ -1,0 +1,31 @@
+"""`metricspace sample`."""
+
+from argparse import Namespace
+from typing import Any
+
+from metricspace.cli import shared, terminal
+
+
+def add(commands: Any) -> None:
+    parser = commands.add_parser(
+        "sample",
+        help="choose points that stand in for the whole",
+        description="Choose a sample that follows the density of the points in a file. "
+        "The table has the chosen rows, with all their columns, in the order chosen.",
+    )
+    amount = parser.add_mutually_exclusive_group()
+    amount.add_argument("-k", type=int, help="roughly how many points each chosen one stands for")
+    amount.add_argument("--size", type=int, metavar="N", help="in place of k: the most points to choose")
+    parser.add_argument(
+        "--verify", action="store_const", const=True, help="measure the bounds that the sample guarantees"
+    )
+    shared.add_algorithm(parser, "knn_sample")
+    shared.add_input(parser)
+    shared.add_output(parser)
+    parser.set_defaults(command=command)
+
+
+def command(given: Namespace) -> None:
+    sample = shared.answer(given, k=given.k, size=given.size, verify=given.verify)
+    if given.verify:
+        terminal.say("verified: " + ", ".join(f"{key}={value}" for key, value in sample.details.items()))

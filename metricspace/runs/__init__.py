@@ -1,0 +1,1 @@
+"""From a config to files: the YAML document, the job that it describes, its run and its output folder."""

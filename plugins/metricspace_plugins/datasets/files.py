@@ -1,0 +1,96 @@
+"""What the datasets that read a file share."""
+
+import gzip
+import io
+import sys
+import zlib
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+
+from pydantic import field_validator
+
+import metricspace as ms
+
+
+class File(ms.Dataset):
+    """A dataset in one file."""
+
+    path: ms.ConfigPath
+    """The file, which may be gzipped. - is standard input."""
+
+    @property
+    def title(self) -> str:
+        """The file, as messages name it."""
+        return "standard input" if self.path.name == "-" else str(self.path)
+
+    def read_bytes(self) -> bytes:
+        """The file's contents, of which there must be some."""
+        contents = sys.stdin.buffer.read() if self.path.name == "-" else self.path.read_bytes()
+        if self.path.suffix.lower() == ".gz":
+            try:
+                contents = gzip.decompress(contents)
+            except (OSError, EOFError, zlib.error) as error:
+                raise ms.InputError(f"{self.title} is not a whole gzip file: {error}") from None
+        if not contents:
+            raise ms.InputError(f"{self.title} is empty")
+        return contents
+
+    def error(self, line: int, problem: str) -> ms.InputError:
+        """An error about one line."""
+        return ms.InputError(f"{self.title}, line {line}: {problem}")
+
+    def place_of(self, lines: Sequence[int]) -> Callable[[int], str]:
+        """`Data.place`, given each point's line."""
+        return lambda row: f"{self.title}, line {lines[row]}"
+
+
+class TextFile(File):
+    """A dataset in one text file."""
+
+    encoding: str = "utf-8"
+    """Such as latin-1, cp1252 or utf-16."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError("is not a known text encoding") from None
+        return encoding
+
+    def read_text(self) -> str:
+        """The file's text, without a byte-order mark."""
+        contents = self.read_bytes()
+        remedy = "if this is text, give the option encoding, such as latin-1, cp1252 or utf-16"
+        try:
+            text = contents.decode(self.encoding)
+        except UnicodeDecodeError as error:
+            line = contents.count(b"\n", 0, error.start) + 1
+            problem = f"the byte 0x{contents[error.start]:02X} is not valid {self.encoding}; {remedy}"
+            raise self.error(line, problem) from None
+        if (at := text.find("\0")) >= 0:
+            raise self.error(text.count("\n", 0, at) + 1, f"there is a NUL character; {remedy}")
+        return text.removeprefix("\ufeff")
+
+    def load(self) -> ms.Data:
+        return self.parse(self.read_text(), None)
+
+    def load_for(self, metric: ms.Metric) -> ms.Data:
+        return self.parse(self.read_text(), metric.reads)
+
+    @abstractmethod
+    def parse(self, text: str, reads: str | None) -> ms.Data:
+        """The data in the file's text, for a metric that `reads` this kind of point."""
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines, whichever system ended them. Unlike `str.splitlines`, this keeps other separators."""
+    return (
+        io.IncrementalNewlineDecoder(None, translate=True).decode(text, True).removesuffix("\n").split("\n")
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 line" and "2,000 lines"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,279 @@
+"""Decides which columns of a table make a point and which names it: where that is clear, and no further."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BeforeValidator, Field
+
+import metricspace as ms
+from metricspace_plugins.datasets.files import File, counted
+from metricspace_plugins.datasets.tables.numbers import CellError, holds_numbers, is_missing, to_matrix
+
+ID_NAME = re.compile(
+    r"(?i:id|idx|index|row|key|no\.?|nr\.?|#|unnamed: 0|__index_level_0__|.*[_ .-]id|id[_ ].*)|.*[a-z]I[Dd]"
+)
+TEXT_NAME = re.compile(r"(?i)(.*[_ ])?(name|word|text|title|string|sequence|label)s?")
+_LABEL_NAME = re.compile(r"(?i)(.*[_ ])?(label|class|target|category|cluster|group|species|name)s?")
+_COORDINATE_NAME = re.compile(r"(?i)[a-z]|(x|v|f|pc|dim)_?\d+")
+_PLACE_NAMES = (
+    re.compile(r"(?i)(.*[_ .]|decimal)?lat(itude)?([_ ].*)?"),
+    re.compile(r"(?i)(.*[_ .]|decimal)?(lon|lng|long|longitude)([_ ].*)?"),
+)
+_RANGE = re.compile(r"(\d{1,9})(?:(-)(\d{0,9}))?")
+_FEWEST_TO_TELL = 8
+"""With fewer rows, whole or rising numbers are too likely by chance to mark a column as ids or labels."""
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _as_list(value: Any) -> Any:
+    return [name.strip() for name in str(value).split(",")] if type(value) in (str, int) else value
+
+
+Name = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | int)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list, json_schema_input_type=list[Name] | Name)]
+
+
+class Table(File):
+    """A file of rows and columns."""
+
+    columns: Annotated[Names, Field(min_length=1)] | None = None
+    """The columns that make a point, by name or by number from 1, as in 2-5. By default, those of numbers."""
+    ignore: Names = ()
+    """Columns that are no part of a point, such as a label."""
+    id: Name | None = None
+    """The column that names each point. By default, one named like an id, or a first one of distinct text."""
+
+
+class Choice:
+    """The columns of one table, sorted into the points, their ids and the rest."""
+
+    def __init__(self, options: Table, table: Any, *, named: bool, reads: str | None) -> None:
+        self.options, self.table, self.named, self.reads = options, table, named, reads
+        self.names: list[str] = table.column_names
+        self.sample = cache(self._sample)
+        self.id = None if options.id is None else self._find_one(options.id)
+        ignored = self._find(options.ignore, "ignore")
+        if options.columns is None:
+            self.used = self._choose([at for at in range(len(self.names)) if at not in (self.id, *ignored)])
+        else:
+            self.used = [at for at in self._find(options.columns, "columns") if at not in ignored]
+        if not self.used:
+            raise self._error("no column is left to make the points")
+        self.is_text = len(self.used) == 1 and self._is_text(self.used[0])
+        if self.id is None:
+            self.id = self._choose_id()
+
+    def data(
+        self,
+        place: Callable[[int], str],
+        notes: Sequence[str] = (),
+        *,
+        decimal: str | None = None,
+        usual: str | None = None,
+    ) -> ms.Data:
+        """The table's data. `place` finds a row in the file, and the rest is as for `to_matrix`."""
+        notes, columns = list(notes), [self.table.column(at) for at in self.used]
+        try:
+            if self.is_text:
+                points = [cell or "" for cell in columns[0].cast(pa.large_string()).to_pylist()]
+            elif len(columns) == 1 and _is_list(columns[0]):
+                points = _stack(columns[0])
+            else:
+                points, mark = to_matrix(columns, decimal=decimal, usual=usual)
+                notes += ["decimal commas"] * (mark == ",")
+        except CellError as error:
+            name = self.names[self.used[error.column]]
+            raise ms.InputError(f"{place(error.row)}: column {name} {error.problem}") from None
+        unused = sorted(set(range(len(self.names))) - set(self.used))
+        kind = "text" if self.is_text else "numbers"
+        parts = [f"{counted(len(points), 'point')} from the {kind} in {self._list(self.used)}"]
+        if self.id is not None:
+            parts.append(f"ids from {self._list([self.id])}")
+        if others := [at for at in unused if at != self.id]:
+            parts.append(f"not used: {self._list(others)}")
+        if self.reads != "places" and len(self._places(self.used)) == 2:
+            notes.append("for places on Earth, use the metric haversine")
+        return ms.Data(
+            points,
+            None if self.id is None else self.table.column(self.id).cast(pa.string()).fill_null(""),
+            columns=self.table,
+            unused=tuple(self.names[at] for at in unused),
+            metric="edit_distance" if self.is_text else "euclidean",
+            summary=f"{self.options.title}: " + "; ".join([*parts, *notes]),
+            place=place,
+        )
+
+    def _error(self, problem: str) -> ms.InputError:
+        return ms.InputError(f"{self.options.title}: {problem}")
+
+    def _list(self, columns: Sequence[int]) -> str:
+        names = [self.names[at] or "(no name)" for at in columns]
+        if len(names) > 8:
+            return f"{len(names):,} columns, {names[0]}, {names[1]} ... {names[-1]}"
+        return f"column{'s' * (len(names) > 1)} {', '.join(names)}"
+
+    def _find(self, references: Sequence[str], option: str) -> list[int]:
+        """The columns that the user means. A name comes before a number."""
+        exact: dict[str, list[int]] = {}
+        loose: dict[str, list[int]] = {}
+        for at, name in enumerate(self.names):
+            exact.setdefault(name, []).append(at)
+            loose.setdefault(name.casefold(), []).append(at)
+        found: list[int] = []
+        for reference in references:
+            if matches := exact.get(reference) or loose.get(reference.strip().casefold()):
+                if len(matches) > 1:
+                    numbers = " or ".join(str(at + 1) for at in matches)
+                    raise self._error(f"several columns are named {reference!r}; give a number, {numbers}")
+                found += matches
+            elif span := _RANGE.fullmatch(reference):
+                first, last = int(span[1]), int(span[3] or len(self.names) if span[2] else span[1])
+                if not 1 <= first <= last <= len(self.names):
+                    raise self._error(f"{option}={reference}, but the columns are 1 to {len(self.names)}")
+                found += range(first - 1, last)
+            else:
+                raise self._error(
+                    f"there is no column {reference!r}; {ms.suggest(reference, self.names):.300}"
+                )
+        if len(set(found)) < len(found):
+            raise self._error(f"the option {option} has a column twice")
+        return found
+
+    def _find_one(self, reference: str) -> int:
+        if len(found := self._find([reference], "id")) > 1:
+            raise self._error(f"id={reference} is several columns")
+        return found[0]
+
+    def _sample(self, at: int) -> list[str]:
+        """Some of a column's cells that are not missing, from all over it."""
+        column = self.table.column(at)
+        starts = range(0, len(column), max(16, len(column) // 4))
+        cells = [cell for start in starts for cell in column[start : start + 16].to_pylist()]
+        cells = [str(cell).strip() for cell in cells if cell is not None and not is_missing(str(cell))]
+        if not cells and _is_string(column):
+            cells = [
+                cell.strip() for cell in pc.unique(column)[:64].to_pylist() if cell and not is_missing(cell)
+            ]
+        return cells
+
+    def _is_numeric(self, at: int) -> bool:
+        kind = self.table.column(at).type
+        if kind == pa.string() and self.table.schema.metadata == AS_TYPED:
+            return holds_numbers(self.sample(at))
+        return any(test(kind) for test in _NUMERIC_TYPES)
+
+    def _is_text(self, at: int) -> bool:
+        column = self.table.column(at)
+        if _is_list(column):
+            return False
+        return self.reads in ("text", "symbols") or not self._is_numeric(at)
+
+    def _places(self, columns: Sequence[int]) -> list[int]:
+        found = [[at for at in columns if name.fullmatch(self.names[at])] for name in _PLACE_NAMES]
+        return [matches[0] for matches in found if len(matches) == 1]
+
+    def _choose(self, free: list[int]) -> list[int]:
+        """The points' columns, among those that the user has not spoken of."""
+        if self.reads == "places" and len(places := self._places(free)) == 2:
+            return places
+        free = [at for at in free if self.sample(at)]
+        if len(free) > 1 and self.named:
+            free = [at for at in free if self.names[at] and not ID_NAME.fullmatch(self.names[at])] or free
+        if len(free) <= 1:
+            return free
+        vectors = [at for at in free if _is_list(self.table.column(at))]
+        numeric = [at for at in free if self._is_numeric(at)]
+        chosen = vectors or [at for at in numeric if not _LABEL_NAME.fullmatch(self.names[at])]
+        if self.reads == "text":
+            chosen = [at for at in free if at not in numeric]
+        if not chosen or (len(chosen) > 1 and (vectors or self.reads == "text")):
+            raise self._error(
+                f"say which of the {self._list(chosen or free)} to use, with the option columns"
+            )
+        if self.reads == "places" and self.named:
+            raise self._error(
+                "name the columns of latitude and longitude, in that order, with the option columns"
+            )
+        if len(chosen) > 1:
+            self._require_coordinates(chosen)
+        return chosen
+
+    def _require_coordinates(self, chosen: list[int]) -> None:
+        """Ids and labels sit at a table's edges, so ask about a column there that looks like either."""
+        spoken = self.options.id is not None or bool(self.options.ignore)
+        for at in (chosen[0], chosen[-1]):
+            name, cells = self.names[at], self.sample(at)
+            if spoken or _COORDINATE_NAME.fullmatch(name) or not _are_whole(cells):
+                continue
+            fractions = sum(not _are_whole(self.sample(other)) for other in chosen)
+            many, first = len(self.table) >= _FEWEST_TO_TELL, at == 0
+            if any(len(cell) > 1 and cell[0] == "0" for cell in cells):
+                sign = "has leading zeros"
+            elif first and (many or fractions) and len(cells) > 2 and _rises(cells):
+                sign = "counts upwards"
+            elif many and not self.named and 2 * fractions >= len(chosen):
+                sign = "has whole numbers beside fractions"
+            elif many and first and fractions and len(pc.unique(self.table.column(at))) == len(self.table):
+                sign = "has distinct whole numbers"
+            else:
+                continue
+            raise self._error(
+                f"column {name} {sign}, so it may hold ids or labels, not coordinates; say which with the "
+                f"option id, ignore or columns, as in --ignore {name}, or --columns {chosen[0] + 1}-{chosen[-1] + 1} to use it"
+            )
+
+    def _choose_id(self) -> int | None:
+        used = set(self.used)
+        others = [
+            at for at in range(len(self.names)) if at not in used and not _is_list(self.table.column(at))
+        ]
+        named = [at for at in others if self.named and ID_NAME.fullmatch(self.names[at])]
+        if plain := [at for at in named if self.names[at].casefold() == "id"]:
+            return plain[0]
+        names = [at for at in others if TEXT_NAME.fullmatch(self.names[at])]
+        first = [at for at in others[:1] if at == 0 and (not self._is_numeric(at) or not self.names[at])]
+        for at in (*named, *first, *names):
+            if self.sample(at) and len(pc.unique(self.table.column(at))) == len(self.table):
+                return at
+        return self.used[0] if self.is_text else None
+
+
+AS_TYPED = {b"cells": b"as typed"}
+"""The schema metadata of a table from text, whose strings may be numbers."""
+
+_NUMERIC_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+
+
+def _is_string(column: Any) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def _is_list(column: Any) -> bool:
+    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _are_whole(cells: list[str]) -> bool:
+    return all(cell.lstrip("-").isdecimal() and len(cell) < 40 and "--" not in cell for cell in cells)
+
+
+def _rises(cells: list[str]) -> bool:
+    values = [int(cell) for cell in cells]
+    return values == sorted(set(values))
+
+
+def _stack(column: Any) -> Any:
+    """A column of lists, as a matrix if they are numbers and alike in length."""
+    lengths, values = pc.list_value_length(column).fill_null(-1).to_numpy(), pc.list_flatten(column)
+    if lengths.min() < 0:
+        raise CellError(int(np.argmin(lengths)), 0, "is empty")
+    if lengths.min() < lengths.max() or not any(test(values.type) for test in _NUMERIC_TYPES):
+        return column.to_pylist()
+    return values.to_numpy().reshape(len(column), lengths[0])

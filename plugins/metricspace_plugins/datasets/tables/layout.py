@@ -1,0 +1,208 @@
+"""Reads the first lines of a table for its delimiter, its header and the line where its points start."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from metricspace_plugins.datasets.tables.columns import ID_NAME, TEXT_NAME
+from metricspace_plugins.datasets.tables.numbers import holds_numbers, is_missing, is_number
+
+_HEAD_LINES, _HEAD_CHARACTERS, _FEWEST_LINES = 100, 2**16, 12
+_SPREADSHEET_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_COMMENT = re.compile(r"\s*#(?![\w/]*[A-Za-z]|\d{3,}[,;\t|]|[,;\t|])|```")
+
+
+class Row(NamedTuple):
+    """One record, and the lines that it takes."""
+
+    line: int
+    last_line: int
+    cells: list[str]
+
+
+class Layout(NamedTuple):
+    """Where a table's parts are."""
+
+    header: Row | None
+    first: Row
+    """The first point."""
+    skipped: list[int]
+    """The lines of titles, comments and units."""
+
+
+class Doubt(Exception):
+    """A line that could be read in two ways, and what to ask the user."""
+
+    def __init__(self, line: int, question: str) -> None:
+        self.line, self.question = line, question
+
+
+def lines_of(source: bytes) -> Iterable[str]:
+    return io.TextIOWrapper(io.BytesIO(source), "utf-8", newline="")
+
+
+def head_of(source: bytes, skip: int = 0) -> list[str]:
+    """Enough lines to show the layout. The first `skip` are blanked, so that lines keep their numbers."""
+    head, count, size = [], 0, 0
+    for number, line in enumerate(lines_of(source)):
+        head.append(line if number >= skip else "\n")
+        if head[-1].strip() and not line.startswith("#"):
+            count, size = count + 1, size + len(line)
+        if (
+            count >= _HEAD_LINES
+            or (size >= _HEAD_CHARACTERS and count >= _FEWEST_LINES)
+            or number > skip + 10**4
+        ):
+            break
+    return head
+
+
+def records(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Iterator[Row]:
+    """Each record, blank ones too. With `strict`, faulty quotes raise a `Doubt`."""
+    if delimiter == " ":
+        lines = (" ".join(line.split()) for line in lines)
+    reader, line = csv.reader(lines, delimiter=delimiter, strict=strict), 1
+    try:
+        for cells in reader:
+            yield Row(line, reader.line_num, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise Doubt(line, f"a quotation mark that opens here is not closed properly ({error})") from None
+
+
+def rows_of(head: list[str], delimiter: str) -> list[Row]:
+    """The records that are neither blank nor comments."""
+    lines = ("" if _COMMENT.match(line) or _SPREADSHEET_HINT.fullmatch(line) else line for line in head)
+    return [row for row in records(lines, delimiter) if any(map(str.strip, row.cells))]
+
+
+def usual_width(rows: list[Row]) -> int:
+    """The commonest number of cells. A tie goes to the wider, since titles are narrow."""
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts, key=lambda width: (counts[width], width), default=1)
+
+
+def find_delimiter(head: list[str], *, spaces: bool) -> str | None:
+    """The delimiter that splits the most rows alike, or None for a single column."""
+    if head and (hint := _SPREADSHEET_HINT.fullmatch(head[0])):
+        return hint[1]
+    scores = {}
+    # A tie goes to the earlier: commas also occur in numbers, and spaces in text.
+    for delimiter in "\t;,|" + " " * spaces:
+        rows = rows_of(head, delimiter)
+        if (width := usual_width(rows)) > 1:
+            split = [row for row in rows if len(row.cells) > 1]
+            scores[delimiter] = len(split) + sum(len(row.cells) == width for row in split)
+    best = max(scores, key=scores.__getitem__, default=None)
+    # A title splits on its spaces, which must not outweigh a real delimiter.
+    rivals = [delimiter for delimiter in scores if delimiter != " "]
+    return max(rivals, key=scores.__getitem__) if best == " " and rivals else best
+
+
+def find_layout(head: list[str], delimiter: str, *, header: bool | None, wanted: Collection[str]) -> Layout:
+    """Find the header and the first point. `wanted` holds the names of columns that the user gave."""
+    rows = rows_of(head, delimiter)
+    width = usual_width(rows)
+    regular = [row.cells for row in rows if len(row.cells) == width]
+    columns = list(zip(*(regular[1:] or regular), strict=True))
+    numeric = [at for at, cells in enumerate(columns) if holds_numbers(cells)]
+    filled = [at for at, cells in enumerate(columns) if 2 * sum(map(bool, cells)) > len(cells)]
+    start = next((at for at, row in enumerate(rows) if not _is_title(row, width, numeric, filled)), 0)
+    if not rows:
+        raise Doubt(max(len(head), 1), "the file ends here, and has no rows")
+    top, below = rows[start], rows[start + 1 :]
+    if header is None or header:
+        commented = _commented_header(head, top, delimiter, numeric)
+        if commented:
+            top, below = commented, rows[start:]
+    if header is None:
+        header = bool(commented) or _is_header(top, below, numeric, wanted)
+        if start and not header:
+            raise Doubt(rows[0].line, f"this line is not like those below it; {_skip_advice(top)}")
+    elif start and not header:
+        top = rows[0]
+    if header and below and _is_units(below[0], numeric):
+        below = below[1:]
+    if header and not below:
+        raise Doubt(top.line, "there are no rows under this header")
+    first = below[0] if header else top
+    own = range(top.line, top.last_line + 1)
+    skipped = [
+        at for at in range(1, first.line) if at not in own and head[at - 1].strip(f" \t\r\n{delimiter}")
+    ]
+    return Layout(top if header else None, first, skipped)
+
+
+def _skip_advice(top: Row) -> str:
+    return f"if it is no point, give the option skip, as {top.line - 1}"
+
+
+def _is_title(row: Row, width: int, numeric: list[int], filled: list[int]) -> bool:
+    """Whether a row is too sparse for a header, and is no point either."""
+    cells = [cell.strip() for cell in row.cells]
+    if len(cells) != width:
+        # A header may lack the name of a first column of ids, or of an empty last one.
+        short = len(cells) == width - 1 > 1 and all(cells) and not cells[0].endswith(":")
+        return not short and not holds_numbers(cells[1:] or cells)
+    if any(is_number(cells[at]) or (cells[at] and is_missing(cells[at])) for at in numeric):
+        return False
+    return any(not cells[at] for at in (numeric or filled) if at)
+
+
+def _commented_header(head: list[str], top: Row, delimiter: str, numeric: list[int]) -> Row | None:
+    """The names in a comment just above the first point, as NumPy's savetxt writes them."""
+    above = head[top.line - 2].strip() if top.line > 1 else ""
+    if (
+        not above.startswith("#")
+        or not numeric
+        or not all(is_number(cell) for at, cell in enumerate(top.cells) if at in numeric)
+    ):
+        return None
+    cells = next(records([above.lstrip("# ")], delimiter)).cells
+    fits = len(cells) == len(top.cells) and not any(map(is_number, cells))
+    return Row(top.line - 1, top.line - 1, cells) if fits else None
+
+
+def _is_header(top: Row, below: list[Row], numeric: list[int], wanted: Collection[str]) -> bool:
+    cells = [cell.strip() for cell in top.cells]
+    if any(cell.casefold() in wanted and not cell.isdigit() for cell in cells):
+        return True
+    named = any(ID_NAME.fullmatch(cell) or TEXT_NAME.fullmatch(cell) for cell in cells)
+    over_numbers = [cells[at] for at in numeric if at < len(cells) and not is_missing(cells[at])]
+    numbers = [cell for cell in over_numbers if is_number(cell)]
+    if not numbers and (named or 2 * len(over_numbers) > len(numeric)):
+        return True
+    if numeric and len(numbers) == len(over_numbers):
+        others = [[cell for at, cell in enumerate(row.cells) if at in numeric] for row in below]
+        if _counts_up(numbers) and not any(map(_counts_up, others)):
+            # Columns named 0, 1, 2... as pandas does, or by years.
+            if named or not cells[0] or (len(numbers) >= 8 and len(numbers) < len(cells)):
+                return True
+            fractions = any(not cell.strip().lstrip("-").isdigit() for row in others for cell in row)
+            named = len(numbers) >= 4 or (fractions and (len(numbers) >= 3 or numbers[0] == "0"))
+        if not named:
+            return False
+    raise Doubt(
+        top.line,
+        "this may be a header or a point; say which with the option header (--header or --no-header)",
+    )
+
+
+def _counts_up(cells: list[str]) -> bool:
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+        return False
+    return all(int(second) == int(first) + 1 for first, second in pairwise(cells))
+
+
+def _is_units(row: Row, numeric: list[int]) -> bool:
+    """Whether the row under a header has no id and no number, and so is no point."""
+    over = [cell.strip() for at, cell in enumerate(row.cells) if at in numeric]
+    others = [cell.strip() for at, cell in enumerate(row.cells) if at not in numeric]
+    if any(map(is_number, over)) or any(cell and not cell.startswith(("(", "[", "-")) for cell in others):
+        return False
+    return any(cell == "-" or not is_missing(cell) for cell in over)

@@ -1,0 +1,73 @@
+"""A text file whose name does not tell its format."""
+
+import re
+from typing import ClassVar
+
+import metricspace as ms
+from metricspace_plugins.datasets import sisap
+from metricspace_plugins.datasets.fasta import Fasta
+from metricspace_plugins.datasets.files import TextFile, split_lines
+from metricspace_plugins.datasets.fps import Fps
+from metricspace_plugins.datasets.lines import Lines
+from metricspace_plugins.datasets.tables import layout
+from metricspace_plugins.datasets.tables.delimited import Csv
+from metricspace_plugins.datasets.tables.numbers import holds_numbers
+
+_FASTA = re.compile(r"\s*>[^\r\n]*[\r\n]+[A-Za-z*.-]+\s")
+
+
+class Text(Csv):
+    """A word list, a table, or a FASTA, FPS or SISAP file, where its first lines make clear which.
+
+    It reads standard input, and any file whose extension no other dataset claims.
+    """
+
+    extensions: ClassVar[tuple[str, ...]] = (".txt",)
+    splits_on_spaces: ClassVar[bool] = True
+
+    def parse(self, text: str, reads: str | None) -> ms.Data:
+        reader = None if self.model_fields_set - {"path", "encoding"} else self._reader(text, reads)
+        return super().parse(text, reads) if reader is None else reader(path=self.path).parse(text, reads)
+
+    def _reader(self, text: str, reads: str | None) -> type[TextFile] | None:
+        """The dataset for this text, or None for a table."""
+        if text.startswith("#FPS1"):
+            return Fps
+        if _FASTA.match(text):
+            return Fasta
+        if reads == "text":
+            return Lines
+        if self._is_sisap(text):
+            return sisap.Sisap
+        head = layout.head_of(text[: 2**22].encode())
+        delimiter = layout.find_delimiter(head, spaces=True)
+        rows = layout.rows_of(head, delimiter or "\t")
+        width = layout.usual_width(rows)
+        regular = [row.cells for row in rows if len(row.cells) == width]
+        numeric = sum(map(holds_numbers, zip(*regular, strict=True)))
+        if not numeric or (width == 1 and reads == "symbols"):
+            return Lines
+        if delimiter != " " or 2 * numeric > width:
+            return None
+        if len(regular) < len(rows):
+            return Lines
+        raise ms.InputError(
+            f"{self.title} may hold a string on each line, or columns; "
+            "name the dataset (--dataset): lines or whitespace"
+        )
+
+    def _is_sisap(self, text: str) -> bool:
+        if not (first := sisap.FIRST_LINE.match(text)):
+            return False
+        rows = [line for line in split_lines(text[first.end() :]) if line.strip()]
+        if not rows or len(rows[0].replace(",", " ").split()) != int(first[1]):
+            return False
+        if int(first[1]) != 3 or not first[3].isdigit():
+            return True
+        # In three dimensions, that first line would pass for a point.
+        if len(rows) == int(first[2]) and "." not in rows[0]:
+            raise self.error(
+                1,
+                "this may be a point or SISAP's first line; name the dataset (--dataset): whitespace or sisap",
+            )
+        return len(rows) == int(first[2])
