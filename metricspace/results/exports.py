@@ -42,9 +42,9 @@ def frame(edges: Edges) -> DataFrame:
         ends["source"][part], ends["target"][part], distances[part] = block
     columns = {**ends, "distance": distances}
     if named := _named_ends(edges):
-        # Categories hold each id once, not once for each of its edges.
-        ids = pd.Categorical.from_codes(*pd.factorize(np.asarray(edges.ids, object)))
-        columns |= {f"{end}_id": ids.take(ends[end]) for end in named}
+        # As objects, the edges of a point share its id. pandas' own text type would copy it for each.
+        ids = np.asarray(edges.ids, object)
+        columns |= {f"{end}_id": pd.Series(ids.take(ends[end]), dtype=object, copy=False) for end in named}
     return pd.DataFrame(columns, copy=False)
 
 

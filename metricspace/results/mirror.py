@@ -5,10 +5,12 @@ SciPy's own sum of a matrix and its transpose drops stored zeros, and the order 
 
 import numpy as np
 
+from metricspace.compiled import simd
 from metricspace.compiled.decorators import allocating, jit
 from metricspace.results.edges import Adjacency
 
 _SHORT_ROW = 256
+_AHEAD = 4
 
 
 def reciprocated(indices: np.ndarray) -> np.ndarray:
@@ -56,6 +58,7 @@ def _look_up(indices: np.ndarray, listed: np.ndarray, found: np.ndarray) -> None
     n, k = indices.shape
     for i in range(n):
         for t in range(k):
+            simd.prefetch(listed[np.uint64(indices[min(i + _AHEAD, n - 1), t])], k // 2)
             row, low, span = listed[np.uint64(indices[i, t])], np.uint64(0), np.uint64(k)
             while span > 1:
                 half = span >> np.uint64(1)

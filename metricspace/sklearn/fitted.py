@@ -6,12 +6,29 @@ from typing import Any
 import numpy as np
 
 from metricspace.api import all_knn, within
-from metricspace.errors import InputError
+from metricspace.errors import InputError, PointError
 from metricspace.index import Index
-from metricspace.points import as_points
+from metricspace.points import as_points, as_vectors
 from metricspace.registry import installed
 from metricspace.results.graph import Graph
 from metricspace.results.pairs import Pairs
+
+# scikit-learn's names for the parameters of mahalanobis.
+_OUR_NAMES = {"V": "covariance", "VI": "matrix"}
+
+
+def _in_degrees(places: Any) -> np.ndarray:
+    """For scikit-learn, "haversine" takes radians."""
+    degrees = np.degrees(as_vectors(places), dtype=np.float64)
+    if degrees.shape[1] != 2:
+        return degrees
+    if (outside := np.abs(degrees) > np.array([90, 360]) * (1 + 1e-6)).any():
+        raise PointError(
+            int(outside.any(axis=1).argmax()),
+            'is no latitude and longitude in radians, as metric="haversine" needs in scikit-learn; '
+            'for degrees and kilometres, pass metric={"name": "haversine"}',
+        )
+    return degrees.clip([-90, -360], [90, 360])
 
 
 class Fitted:
@@ -20,7 +37,12 @@ class Fitted:
     def __init__(
         self, points: Any, metric: Any, parameters: dict[str, Any], algorithm: Any, workers: int | None
     ) -> None:
-        self.points = as_points(points).copy()
+        self._radians = metric == "haversine" and not parameters
+        if self._radians:
+            parameters = {"sphere_radius": 1}
+        elif metric == "mahalanobis":
+            parameters = {_OUR_NAMES.get(name, name): value for name, value in parameters.items()}
+        self.points = self._read(points).copy()
         if not len(self.points):
             raise InputError("there are no points to fit")
         if parameters and callable(metric) and not isinstance(metric, type):
@@ -37,13 +59,16 @@ class Fitted:
     def _index(self) -> Index:
         return Index(self.points, **self._settings)
 
+    def _read(self, points: Any) -> Any:
+        return _in_degrees(as_points(points)) if self._radians else as_points(points)
+
     def check(self) -> None:
         """Refuse points that the metric cannot take."""
         self._metric.prepare(self.points)
 
     def holds(self, queries: Any) -> bool:
         """Whether the queries are plainly the fitted points, in their order."""
-        ours, theirs = self.points, as_points(queries)
+        ours, theirs = self.points, self._read(queries)
         if len(ours) != len(theirs):
             return False
         if isinstance(ours, np.ndarray) and ours.dtype.kind != "O":
@@ -54,10 +79,14 @@ class Fitted:
 
     def knn(self, queries: Any, k: int) -> Graph:
         """The neighbours of the queries, or for None of the points."""
-        return all_knn(self.points, k, **self._settings) if queries is None else self._index.knn(queries, k)
+        return (
+            all_knn(self.points, k, **self._settings)
+            if queries is None
+            else self._index.knn(self._read(queries), k)
+        )
 
     def within(self, queries: Any, radius: float) -> Pairs:
         """The pairs of a query and a point, or for None of two points."""
         if queries is None:
             return within(self.points, radius, **self._settings)
-        return self._index.within(queries, radius)
+        return self._index.within(self._read(queries), radius)

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from metricspace.errors import ConfigError
 from metricspace.extras import needs_extra
-from metricspace.sklearn.fitted import Fitted
 from metricspace.plugin import Count, Number, Plugin
 from metricspace.results.edges import Edges, Mode
 from metricspace.results.graph import Graph
+from metricspace.sklearn.fitted import Fitted
 
 with needs_extra("sklearn", "metricspace.sklearn"):
     import joblib
@@ -121,9 +121,9 @@ class KNeighborsTransformer(_Transformer):
     """Turns points into the sparse graph of their nearest neighbours, as scikit-learn's class does.
 
     In "distance" mode a row has `n_neighbors` + 1 entries, since a fitted point is its own first neighbour.
-    In "connectivity" mode it has `n_neighbors` ones. `metric` is whatever `all_knn` takes, and `metric_params`
-    holds its parameters. `algorithm` may name a metricspace method. `leaf_size` has no effect. `n_jobs`
-    defaults to every core.
+    In "connectivity" mode it has `n_neighbors` ones. `metric` is whatever `all_knn` takes, with any
+    parameters in `metric_params`. `algorithm` may name a metricspace method. `leaf_size` has no effect.
+    `n_jobs` defaults to every core.
     """
 
     def __init__(
