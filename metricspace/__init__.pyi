@@ -67,3 +67,4 @@ from .sampling import verify_sample as verify_sample
 from .runs.runner import run as run
 from .runs.storage import load as load
 from .space import Space as Space
+from .sweep_folder import Sweep as Sweep

@@ -89,6 +89,8 @@ class Metric(Plugin):
     """A bound on the relative error of `distance`. A metric that returns `int` needs none."""
     declared: ClassVar[bool] = True
     """Whether the axioms are promised. Without them nothing can be pruned."""
+    reads: ClassVar[str | None] = None
+    """A hint to file readers on what a point is: "text", "symbols" or "places"."""
 
     @abstractmethod
     def distance(self, a: Any, b: Any) -> float:

@@ -1,9 +1,11 @@
 """`metricspace run`."""
 
+import sys
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
-from metricspace.cli import shared
+from metricspace.cli import shared, terminal
 
 
 def add(commands: Any) -> None:
@@ -22,8 +24,26 @@ def add(commands: Any) -> None:
 def command(given: Namespace) -> int | None:
     from metricspace.runs.config import plan
     from metricspace.runs.runner import open_config
+    from metricspace.sweep_grid import is_sweep
 
     document, origin = open_config(given.config)
+    if is_sweep(document):
+        return _sweep(document, origin, given)
     document = shared.with_settings(document, given.set)
     shared.carry_out(plan(document, **origin, **shared.options_of(given)))
     return None
+
+
+def _sweep(document: Any, origin: dict[str, Any], given: Namespace) -> int:
+    from metricspace.sweep import SweepJob
+
+    adjust = partial(shared.with_settings, settings=given.set)
+    job = SweepJob(document, **origin, adjust=adjust, **shared.options_of(given))
+    sweep = job.perform()
+    if job.config.output is None:
+        sweep.write_table(sys.stdout.buffer, escape_formulas=job.config.escape_formulas)
+    elif not given.quiet:
+        terminal.say(f"wrote {job.config.output}")
+    if sweep.failed:
+        terminal.say(f"metricspace: error: {len(sweep.failed):,} of {len(sweep.rows):,} cells failed")
+    return 1 if sweep.failed else 0

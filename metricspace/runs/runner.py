@@ -26,6 +26,7 @@ from metricspace.runs import record, storage, tables
 from metricspace.runs.config import Job, plan
 from metricspace.runs.document import read_document
 from metricspace.runs.output import staged
+from metricspace.sweep_grid import is_sweep
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
@@ -44,6 +45,10 @@ def run(
     The keywords take precedence over the config's own keys.
     """
     document, origin = open_config(config)
+    if is_sweep(document):
+        from metricspace.sweep import SweepJob
+
+        return SweepJob(document, **origin, output=output, overwrite=overwrite, **options).perform()
     return perform(plan(document, **origin, output=output, overwrite=overwrite, **options))
 
 

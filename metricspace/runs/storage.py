@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 import metricspace
+from metricspace import sweep_folder
 from metricspace.dataset import Data
 from metricspace.errors import InputError, MetricSpaceError, PluginError
 from metricspace.registry import Registry, installed
@@ -120,6 +121,8 @@ def _annotation(record: type, key: str) -> Any:
 def load(folder: str | os.PathLike[str], *, registry: Registry | None = None) -> Any:
     """Open the result that a run, or `save`, wrote to a folder."""
     folder = Path(folder).expanduser()
+    if (folder / sweep_folder.MANIFEST).is_file():
+        return sweep_folder.load_sweep(folder)
     manifest = read_manifest(folder)
     kind = _find_kind(str(manifest.get("kind")), folder, registry)
     with _reading(folder, "arrays.npz"), np.load(folder / "arrays.npz", allow_pickle=False) as archive:
