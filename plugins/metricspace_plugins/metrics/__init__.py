@@ -5,6 +5,8 @@ import metricspace as ms
 _CLASSES: dict[str, str] = {
     "edit_distance": "edit_distance:EditDistance",
     "levenshtein": "edit_distance:EditDistance",
+    "hamming": "hamming:Hamming",
+    "jaccard": "jaccard:Jaccard",
     "euclidean": "euclidean:Euclidean",
     "l2": "euclidean:Euclidean",
     "manhattan": "minkowski:Manhattan",

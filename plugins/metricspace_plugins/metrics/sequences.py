@@ -12,10 +12,16 @@ import numpy as np
 import metricspace as ms
 from metricspace import compiled
 
-_KINDS = {str: "text", bytes: "bytes", tuple: "a sequence of tokens"}
+_KINDS = {
+    str: "text",
+    bytes: "bytes",
+    tuple: "a sequence of tokens",
+    frozenset: "a set",
+    np.ndarray: "a row of numbers",
+}
 
 
-class _Sequences(list[Any]):
+class Prepared(list[Any]):
     """Prepared points. They are coded once, for both the kernel and the scan."""
 
     @cached_property
@@ -25,7 +31,7 @@ class _Sequences(list[Any]):
 
 def alphabet_of(points: list[Any]) -> "Alphabet":
     """The alphabet of prepared points, or of some of them."""
-    return points.alphabet if isinstance(points, _Sequences) else Alphabet(points)
+    return points.alphabet if isinstance(points, Prepared) else Alphabet(points)
 
 
 def as_sequences(points: Any) -> list[Any]:
@@ -35,14 +41,14 @@ def as_sequences(points: Any) -> list[Any]:
         column = points.shape[1:] == (1,) and points.dtype.kind in "OUST"
         points = (points[:, 0] if column else points).tolist()
     if set(map(type, points)) in ({str}, {bytes}):
-        return _Sequences(points)
+        return Prepared(points)
     sequences = [_as_sequence(row, point) for row, point in enumerate(points)]
     for row, sequence in enumerate(sequences):
         if type(sequence) is not type(sequences[0]):
             raise ms.PointError(
                 row, f"is {_KINDS[type(sequence)]}, but row 0 is {_KINDS[type(sequences[0])]}"
             )
-    return _Sequences(sequences)
+    return Prepared(sequences)
 
 
 def _as_sequence(row: int, point: Any) -> Any:

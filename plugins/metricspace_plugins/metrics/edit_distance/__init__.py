@@ -13,6 +13,7 @@ from metricspace_plugins.metrics.sequences import alphabet_of, as_sequences
 class EditDistance(ms.Metric):
     """The fewest insertions, deletions and substitutions between two strings, or sequences of tokens."""
 
+    reads: ClassVar[str] = "text"
     tolerance: ClassVar[float] = 0.0
 
     def prepare(self, points: Any) -> list[Any]:

@@ -1,0 +1,1 @@
+"""What `hamming` and `jaccard` share: both count differences, and divide one whole number by another."""
