@@ -14,13 +14,15 @@ Rows = tuple[tuple[float, ...], ...]
 
 
 def _read(path: Path) -> Any:
+    # On use, since the readers of tables take long to import.
+    from metricspace_plugins.datasets.arrays import Npy, Npz
+    from metricspace_plugins.datasets.text import Text
+
+    readers: dict[str, Any] = {".npy": Npy, ".npz": Npz}
     try:
-        if path.suffix.lower() == ".npy":
-            return np.load(path, mmap_mode="r", allow_pickle=False)
-        lines = path.read_text("utf-8-sig").splitlines()
-        return np.loadtxt(lines, delimiter="," if any("," in line for line in lines) else None, ndmin=2)
-    except (OSError, ValueError, EOFError) as error:
-        raise ms.InputError(f"cannot read the matrix {path}: {error}") from None
+        return readers.get(path.suffix.lower(), Text)(path=path).load().points
+    except OSError as error:
+        raise ms.InputError(f"cannot read the matrix {path}: {error.strerror}") from None
 
 
 def _rows(value: Any, info: ValidationInfo) -> Rows:
