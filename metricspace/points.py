@@ -60,6 +60,10 @@ def as_vectors(points: Any) -> np.ndarray:
 
     The matrix is float64, unless the input is float32 or uint8. It may be the input: do not write to it.
     """
+    # A single query cannot afford NumPy's reductions.
+    few = type(points) is np.ndarray and points.dtype is _NATIVE[0] and 0 < points.size < 200
+    if few and points.ndim == 2 and points.flags.carray and math.isfinite(sum(points.ravel().tolist())):
+        return points
     try:
         vectors = np.asarray(points)
         if vectors.dtype.kind == "O" and not any(isinstance(value, str) for value in vectors.flat):

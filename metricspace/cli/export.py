@@ -6,8 +6,7 @@ from typing import Any
 
 from metricspace.cli import terminal
 from metricspace.errors import ConfigError
-
-_WRITERS = {".parquet": "to_parquet", ".mtx": "to_matrix_market", ".graphml": "to_graphml"}
+from metricspace.runs.formats import WRITERS
 
 
 def add(commands: Any) -> None:
@@ -18,7 +17,7 @@ def add(commands: Any) -> None:
     )
     parser.add_argument("folder", metavar="RUN", help="the output folder of the run")
     parser.add_argument(
-        "file", metavar="FILE", help=f"its extension chooses the format: {', '.join(_WRITERS)}"
+        "file", metavar="FILE", help=f"its extension chooses the format: {', '.join(WRITERS)}"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a file at FILE")
     parser.set_defaults(command=command)
@@ -28,8 +27,8 @@ def command(given: Namespace) -> None:
     from metricspace.results.edges import Edges
     from metricspace.runs.storage import load
 
-    if not (writer := _WRITERS.get(Path(given.file).suffix.lower())):
-        raise ConfigError(f"{given.file} must end in one of {', '.join(_WRITERS)}")
+    if not (writer := WRITERS.get(Path(given.file).suffix.lower())):
+        raise ConfigError(f"{given.file} must end in one of {', '.join(WRITERS)}")
     if not isinstance(result := load(given.folder), Edges):
         raise ConfigError(f"{given.folder} holds a {type(result).__name__}; only neighbours can be exported")
     getattr(result, writer)(given.file, overwrite=given.overwrite)

@@ -65,7 +65,10 @@ def add_output(parser: ArgumentParser, default: str = "CSV on standard output") 
     """Where the result goes, and how the run is carried out."""
     group = parser.add_argument_group("output")
     group.add_argument(
-        "-o", "--output", metavar="OUT", help=f"a folder, or a .csv or .tsv file; by default {default}"
+        "-o",
+        "--output",
+        metavar="OUT",
+        help=f"a folder, or a .csv, .tsv, .parquet, .mtx or .graphml file; by default {default}",
     )
     group.add_argument("--overwrite", action="store_const", const=True, help="replace an earlier result")
     group.add_argument("--keep", type=_names, metavar="A,B", help="input columns to repeat beside each point")
@@ -103,18 +106,21 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _spec(text: str | None) -> dict[str, Any]:
     """A plugin's name, or a mapping in YAML's braces."""
-    from metricspace.runs.document import parse
-
     if text is None:
         return {}
-    return dict(parse(text, place=text)) if text.startswith("{") else {"name": text}
+    return dict(_parse(text, text)) if text.startswith("{") else {"name": text}
+
+
+def _parse(text: str, place: str) -> Any:
+    from metricspace.runs.document import parse
+
+    return parse(text, place=place)
 
 
 def with_settings(document: Mapping[str, Any], settings: list[str]) -> dict[str, Any]:
     """A config with each KEY=VALUE of --set given to the plugin that has that parameter."""
     from metricspace.registry import installed
     from metricspace.runs.config import name_dataset
-    from metricspace.runs.document import parse
 
     changed = dict(document)
     if not settings:
@@ -142,7 +148,7 @@ def with_settings(document: Mapping[str, Any], settings: list[str]) -> dict[str,
         literal = fields[matches[0]].annotation in (str, str | None) or (
             len(text) == 1 and not text.isdigit()
         )
-        changed[owner][parameter] = text if literal else parse(text, place=f"--set {key}")
+        changed[owner][parameter] = text if literal else _parse(text, f"--set {key}")
     return changed
 
 
@@ -156,9 +162,31 @@ def carry_out(job: Job) -> Result:
     """Run a job, with its table on standard output if it names no output, and sum it up."""
     from metricspace.runs.runner import perform
 
+    _spare_pandas()
     result = perform(job, stream=sys.stdout.buffer)
     terminal.summarise(result, job.config.output)
     return result
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+
+def _spare_pandas() -> None:
+    """Arrow imports pandas, which is slow, only to ask whether its first array comes from it.
+
+    It tries once, and again only if a plugin wants a frame.
+    """
+    import pyarrow
+
+    finder: Any = _NoPandas()
+    sys.meta_path.insert(0, finder)
+    try:
+        pyarrow.array([])
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def answer(given: Namespace, **parameters: Any) -> Result:

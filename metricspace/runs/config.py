@@ -33,7 +33,7 @@ class Config(Plugin):
     algorithm: Any
     """A name, or a mapping with a name and parameters."""
     output: ConfigPath | None = None
-    """A folder for the whole result, or a .csv or .tsv file for its table alone."""
+    """A folder for the whole result, or a .csv, .tsv, .parquet, .mtx or .graphml file."""
     overwrite: StrictBool = False
     """Whether an earlier result at `output` may be replaced."""
     keep: tuple[str, ...] = ()

@@ -20,6 +20,8 @@ _OUR_FILES = {MANIFEST, "arrays.npz", "ids.json", "result.csv", "points.csv", "l
 
 def require_free(output: Path, *, overwrite: bool) -> None:
     """Refuse a folder whose replacement would lose something."""
+    if output.resolve() == Path.cwd():
+        raise ConfigError(f"{output} is the working folder; name a new folder inside it")
     if not output.exists() or (output.is_dir() and not any(output.iterdir())):
         return
     if not _is_result(output):
@@ -50,8 +52,30 @@ def staged(output: Path, *, overwrite: bool = False) -> Iterator[Path]:
     # The lock file also marks the folder as one that a killed run left, and so as safe to clear.
     if partial.exists() and not (partial / _LOCK).exists() and (partial.is_file() or any(partial.iterdir())):
         raise ConfigError(f"{partial} is in the way, and metricspace did not make it; move it")
-    made = [folder for folder in partial.parents if not folder.exists()]
-    partial.mkdir(parents=True, exist_ok=True)
+    with making_parents(partial), _holding(partial, output):
+        yield partial
+        require_free(output, overwrite=overwrite)
+    _move(partial, output)
+
+
+@contextmanager
+def making_parents(path: Path) -> Iterator[None]:
+    """Make the folders above `path`, and remove them again if the block fails."""
+    made = [folder for folder in path.parents if not folder.exists()]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
+        raise
+
+
+@contextmanager
+def _holding(partial: Path, output: Path) -> Iterator[None]:
+    """Keep other runs out of the folder."""
+    partial.mkdir(exist_ok=True)
     lock = FileLock(partial / _LOCK)
     try:
         lock.acquire(blocking=False)
@@ -59,19 +83,16 @@ def staged(output: Path, *, overwrite: bool = False) -> Iterator[Path]:
         raise ConfigError(f"another run is writing to {output}") from None
     try:
         _clear(partial)
-        yield partial
-        require_free(output, overwrite=overwrite)
+        yield
     except BaseException:
         _clear(partial)
         lock.release()
         (partial / _LOCK).unlink(missing_ok=True)
         with suppress(OSError):
-            for folder in (partial, *made):
-                folder.rmdir()
+            partial.rmdir()
         raise
     lock.release()
     (partial / _LOCK).unlink(missing_ok=True)
-    _move(partial, output)
 
 
 def _clear(partial: Path) -> None:

@@ -1,5 +1,6 @@
 """Carries out a job: dataset, then algorithm, then files."""
 
+import gzip
 import logging
 import os
 import platform
@@ -8,11 +9,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Unpack
 
 import numpy as np
 
+from metricspace.algorithm import NeighbourMethod
 from metricspace.api import execute
 from metricspace.atomic import whole_file
 from metricspace.dataset import Data
@@ -24,11 +27,9 @@ from metricspace.progress import Progress, listening
 from metricspace.results.base import Result
 from metricspace.runs import record, storage, tables
 from metricspace.runs.config import Job, plan
-from metricspace.runs.document import read_document
-from metricspace.runs.output import staged
+from metricspace.runs.formats import WRITERS
+from metricspace.runs.output import making_parents, staged
 from metricspace.sweep_grid import is_sweep
-
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 _log = logging.getLogger("metricspace")
 
@@ -58,6 +59,8 @@ def open_config(
     """A config's document, and the keywords that tell `plan` where it came from."""
     if isinstance(config, Mapping):
         return config, {}
+    from metricspace.runs.document import read_document  # a command without a YAML file starts sooner
+
     path = Path(config).expanduser()
     return read_document(path), {"folder": path.parent, "place": str(path)}
 
@@ -68,10 +71,10 @@ def perform(job: Job, *, stream: IO[bytes] | None = None) -> Result:
     try:
         if output is None:
             return _to_table(job, stream, ",")
-        if (suffix := output.suffix.lower()) in _DELIMITERS:
-            _require_new_file(job, output)
-            with whole_file(output, overwrite=job.config.overwrite) as path, path.open("wb") as file:
-                return _to_table(job, file, _DELIMITERS[suffix])
+        _require_apart(job, output)
+        if output.suffix.lower() in (".csv", ".tsv", ".gz", *WRITERS):
+            with making_parents(output):
+                return _to_file(job, output)
         with staged(output, overwrite=job.config.overwrite) as folder:
             return _to_folder(job, folder)
     except OSError as error:
@@ -131,14 +134,10 @@ def _as_text(ids: Any) -> np.ndarray:
     return np.fromiter(map(str, values), object, len(ids))
 
 
-def _require_new_file(job: Job, output: Path) -> None:
-    if not output.exists():
-        return
+def _require_apart(job: Job, output: Path) -> None:
     source = getattr(job.dataset, "path", None)
-    if isinstance(source, Path) and source.exists() and output.samefile(source):
-        raise ConfigError(f"{output} is the input; choose another output")
-    if not job.config.overwrite:
-        raise ConfigError(f"{output} exists; choose another output, or replace it with the option overwrite")
+    if isinstance(source, Path) and source.exists() and source.resolve().is_relative_to(output.resolve()):
+        raise ConfigError(f"{output} is the input, or holds it; choose another output")
 
 
 def _style(job: Job, delimiter: str) -> tables.Style:
@@ -151,6 +150,21 @@ def _to_table(job: Job, file: IO[bytes] | None, delimiter: str) -> Result:
     if file is not None:
         tables.write_result(result, data, file, keep=job.config.keep, style=_style(job, delimiter))
     return result
+
+
+def _to_file(job: Job, output: Path) -> Result:
+    overwrite, suffix = job.config.overwrite, output.suffix.lower()
+    if output.exists() and not overwrite:
+        raise ConfigError(f"{output} exists; choose another output, or replace it with the option overwrite")
+    if suffix in WRITERS:
+        if not isinstance(job.algorithm, NeighbourMethod):
+            raise ConfigError(f"only neighbours are written as {suffix}; choose a .csv file or a folder")
+        result = solve(job, *read(job))
+        getattr(result, WRITERS[suffix])(output, overwrite=overwrite)
+        return result
+    opener: Any = partial(gzip.open, compresslevel=1) if suffix == ".gz" else open
+    with whole_file(output, overwrite=overwrite) as path, opener(path, "wb") as file:
+        return _to_table(job, file, "\t" if output.name.lower().endswith((".tsv", ".tsv.gz")) else ",")
 
 
 def _to_folder(job: Job, folder: Path) -> Result:

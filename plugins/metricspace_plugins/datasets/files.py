@@ -3,6 +3,7 @@
 import gzip
 import io
 import sys
+import unicodedata
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -89,6 +90,11 @@ def split_lines(text: str) -> list[str]:
     return (
         io.IncrementalNewlineDecoder(None, translate=True).decode(text, True).removesuffix("\n").split("\n")
     )
+
+
+def tidied(strings: list[str]) -> list[str]:
+    """Strings without the differences that nobody sees: space around them, and how an accent is stored."""
+    return [unicodedata.normalize("NFC", string.strip()) for string in strings]
 
 
 def counted(number: int, noun: str) -> str:

@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import StrictBool
 
 import metricspace as ms
-from metricspace_plugins.datasets.files import TextFile, counted, split_lines
+from metricspace_plugins.datasets.files import TextFile, counted, split_lines, tidied
 
 
 class Lines(TextFile):
@@ -13,24 +13,25 @@ class Lines(TextFile):
 
     extensions: ClassVar[tuple[str, ...]] = (".dic",)
 
-    strip: StrictBool = True
-    """Whether to drop blank lines, and the white space around each string."""
+    tidy: StrictBool = True
+    """Whether to skip blank lines, and compare strings without space around them and with accents composed."""
 
     def parse(self, text: str, reads: str | None) -> ms.Data:
         lines = split_lines(text)
-        if self.strip:
+        if self.tidy:
             lines = [line.strip() for line in lines]
-        numbers = [at for at, line in enumerate(lines, 1) if line or not self.strip]
+        numbers = [at for at, line in enumerate(lines, 1) if line or not self.tidy]
         if not numbers:
             raise ms.InputError(f"{self.title} has only blank lines")
-        points = [lines[at - 1] for at in numbers]
+        typed = [lines[at - 1] for at in numbers]
+        points = tidied(typed) if self.tidy else typed
         summary = f"{self.title}: {counted(len(points), 'line')} of text"
         if blank := len(lines) - len(points):
             summary += f"; skipped {counted(blank, 'blank line')}"
         return ms.Data(
             points,
-            ids=points,
-            columns={"text": points},
+            ids=typed,
+            columns={"text": typed},
             metric="edit_distance",
             summary=summary,
             place=self.place_of(numbers),

@@ -26,8 +26,12 @@ class Text(Csv):
     splits_on_spaces: ClassVar[bool] = True
 
     def parse(self, text: str, reads: str | None) -> ms.Data:
-        reader = None if self.model_fields_set - {"path", "encoding"} else self._reader(text, reads)
-        return super().parse(text, reads) if reader is None else reader(path=self.path).parse(text, reads)
+        reader = None if self.model_fields_set - {"path", "encoding", "tidy"} else self._reader(text, reads)
+        if reader is None:
+            return super().parse(text, reads)
+        return reader(
+            **{key: getattr(self, key) for key in ("path", "tidy") if key in reader.model_fields}
+        ).parse(text, reads)
 
     def _reader(self, text: str, reads: str | None) -> type[TextFile] | None:
         """The dataset for this text, or None for a table."""

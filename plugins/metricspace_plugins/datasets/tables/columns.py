@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, StrictBool
 
 import metricspace as ms
-from metricspace_plugins.datasets.files import File, counted
+from metricspace_plugins.datasets.files import File, counted, tidied
 from metricspace_plugins.datasets.tables.numbers import CellError, holds_numbers, is_missing, to_matrix
 
 ID_NAME = re.compile(
@@ -19,6 +19,7 @@ ID_NAME = re.compile(
 )
 TEXT_NAME = re.compile(r"(?i)(.*[_ ])?(name|word|text|title|string|sequence|label)s?")
 _LABEL_NAME = re.compile(r"(?i)(.*[_ ])?(label|class|target|category|cluster|group|species|name)s?")
+_DATE_NAME = re.compile(r"(?i)(.*[_ ])?(date|datetime|timestamp)")
 _COORDINATE_NAME = re.compile(r"(?i)[a-z]|(x|v|f|pc|dim)_?\d+")
 _PLACE_NAMES = (
     re.compile(r"(?i)(.*[_ .]|decimal)?lat(itude)?([_ ].*)?"),
@@ -50,6 +51,8 @@ class Table(File):
     """Columns that are no part of a point, such as a label."""
     id: Name | None = None
     """The column that names each point. By default, one named like an id, or a first one of distinct text."""
+    tidy: StrictBool = True
+    """Whether points that are text are compared without space around them, and with accents composed."""
 
 
 class Choice:
@@ -84,6 +87,7 @@ class Choice:
         try:
             if self.is_text:
                 points = [cell or "" for cell in columns[0].cast(pa.large_string()).to_pylist()]
+                points = tidied(points) if self.options.tidy else points
             elif len(columns) == 1 and _is_list(columns[0]):
                 points = _stack(columns[0])
             else:
@@ -202,19 +206,20 @@ class Choice:
             raise self._error(
                 "name the columns of latitude and longitude, in that order, with the option columns"
             )
-        if len(chosen) > 1:
+        if len(chosen) > 1 and (dates := [at for at in chosen if _DATE_NAME.fullmatch(self.names[at])]):
+            raise self._doubt(dates[0], "is named like a date", chosen)
+        if len(chosen) > 1 and not self.options.ignore:
             self._require_coordinates(chosen)
         return chosen
 
     def _require_coordinates(self, chosen: list[int]) -> None:
         """Ids and labels sit at a table's edges, so ask about a column there that looks like either."""
-        spoken = self.options.id is not None or bool(self.options.ignore)
         for at in (chosen[0], chosen[-1]):
             name, cells = self.names[at], self.sample(at)
-            if spoken or _COORDINATE_NAME.fullmatch(name) or not _are_whole(cells):
+            if _COORDINATE_NAME.fullmatch(name) or not _are_whole(cells):
                 continue
             fractions = sum(not _are_whole(self.sample(other)) for other in chosen)
-            many, first = len(self.table) >= _FEWEST_TO_TELL, at == 0
+            many, first = len(self.table) >= _FEWEST_TO_TELL, at == 0 and self.id is None
             if any(len(cell) > 1 and cell[0] == "0" for cell in cells):
                 sign = "has leading zeros"
             elif first and (many or fractions) and len(cells) > 2 and _rises(cells):
@@ -225,10 +230,18 @@ class Choice:
                 sign = "has distinct whole numbers"
             else:
                 continue
-            raise self._error(
-                f"column {name} {sign}, so it may hold ids or labels, not coordinates; say which with the "
-                f"option id, ignore or columns, as in --ignore {name}, or --columns {chosen[0] + 1}-{chosen[-1] + 1} to use it"
-            )
+            raise self._doubt(at, sign, chosen)
+
+    def _doubt(self, at: int, sign: str, chosen: list[int]) -> ms.InputError:
+        name = self.names[at]
+        if chosen[-1] - chosen[0] == len(chosen) - 1 and not (self.named and len(chosen) <= 4):
+            with_it = f"{chosen[0] + 1}-{chosen[-1] + 1}"
+        else:
+            with_it = ",".join(self.names[other] for other in chosen) if len(chosen) <= 8 else "..."
+        return self._error(
+            f"column {name} {sign}, so it may be no coordinate; "
+            f"say --id {name} or --ignore {name} to leave it out, or --columns {with_it} to use it"
+        )
 
     def _choose_id(self) -> int | None:
         used = set(self.used)

@@ -60,11 +60,8 @@ def to_matrix(columns: Sequence[Any], *, decimal: str | None, usual: str | None)
     if not _fill(matrix, plain):
         row, at = min((_first_failure(column), at) for at, column in enumerate(plain))
         cell = columns[at][row].as_py()
-        raise CellError(
-            row,
-            at,
-            "is empty" if cell is None or not cell.strip() else f"has {cell!r:.60}, which is not a number",
-        )
+        blank = cell is None or not str(cell).strip()
+        raise CellError(row, at, "is empty" if blank else f"has {cell!r:.60}, which is not a finite number")
     return matrix, "," if "," in marks else "."
 
 
@@ -75,7 +72,10 @@ def _fill(matrix: np.ndarray, columns: Sequence[Any]) -> bool:
 
     def convert(batch: Any, start: int) -> None:
         for at, column in enumerate(batch.columns):
-            matrix[start : start + len(batch), at] = column.cast(pa.float64(), safe=False).to_numpy()
+            values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            if not np.isfinite(values).all():
+                raise pa.ArrowInvalid
+            matrix[start : start + len(batch), at] = values
 
     try:
         with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
