@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -15,7 +15,6 @@ from metricspace.plugin import Count, Number, Plugin
 if TYPE_CHECKING:
     from metricspace.answer import Answer
     from metricspace.results.base import Result
-    from metricspace.results.graph import Graph
     from metricspace.space import Space
 
 
@@ -56,8 +55,8 @@ class Searcher(ABC):
     def search(self, space: Space, answer: Answer) -> None:
         """Fill `answer` for the queries of `space`."""
 
-    def nearest(self, queries: Any, k: int) -> Graph | None:
-        """Optional: a short cut for a few queries, as the user gave them, that makes no `Space`."""
+    def single(self, space: Space, answer: Answer) -> Callable[[], None] | None:
+        """Optional: a quick `search` of one vector, called again each time that the core overwrites it."""
         return None
 
 

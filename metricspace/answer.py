@@ -51,7 +51,7 @@ class Answer:
                     self._keep(*buffers)
                     return 0.0
 
-                rule = self.radius, self.space.queries is None, self.any_ties
+                rule = self.radius, int(self.space.queries is None), int(self.any_ties)
                 self._collectors[thread] = (
                     Collector(self.distances, self.indices, *rule, *buffers, id(spill)),
                     spill,

@@ -1,5 +1,6 @@
 """Points prepared once, for new queries."""
 
+import threading
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -14,6 +15,7 @@ from metricspace.plugin import Count, Number, Plugin
 from metricspace.points import as_points
 from metricspace.results.graph import Graph
 from metricspace.results.pairs import Pairs
+from metricspace.single import SingleQueries
 from metricspace.space import Space
 
 
@@ -60,6 +62,10 @@ class Index:
             self._searcher.method = self._searcher.method or method.label()
             self.cost = self._space.cost()
             """What the build took. Each answer has the cost of its own queries."""
+        width = getattr(self._space.points, "shape", ())[1:]
+        plain = len(width) == 1 and options.model_fields_set <= {"workers", "seed", "registry"}
+        self._vector_shapes = (width, (1, *width)) if plain else ()
+        self._threads = threading.local()
 
     def __len__(self) -> int:
         return self._size
@@ -78,7 +84,13 @@ class Index:
         if type(k) is not int or not 1 <= k <= self._size or ties != "index":
             k = _Knn.create({"k": k, "ties": ties}).k
             require_k(k, self._size, largest=self._size)
-        return self._searcher.nearest(queries, k) or self._ask(queries, k=k, any_ties=ties == "any")
+        if type(queries) is np.ndarray and queries.shape in self._vector_shapes:
+            singles = self._threads.__dict__
+            if k not in singles:
+                singles[k] = SingleQueries(self._space, self._searcher, k)
+            if graph := singles[k](queries):
+                return graph
+        return self._ask(queries, k=k, any_ties=ties == "any")
 
     def within(self, queries: Any, radius: float) -> Pairs:
         """Every query i and point j that are at most `radius` apart."""

@@ -129,6 +129,14 @@ class Space:
         return self.metric.kernel(self.points)
 
     @cached_property
+    def query_kernel(self) -> Kernel:
+        """The compiled metric's form of the queries."""
+        kernel: Any = self.kernel
+        if kernel.pack:
+            return replace(kernel, rows=kernel.pack(self.queries))
+        return self.metric.kernel(self.queries) or kernel
+
+    @cached_property
     def scan(self) -> Scan | None:
         """The metric's own scan, if it has one."""
         return self.metric.scan(self.points)
@@ -170,9 +178,7 @@ class Space:
             left = right = Table(kernel.rows)
             noise = kernel.noise
             if self.queries is not None:
-                packed: Any = None if kernel.pack else self.metric.kernel(self.queries)
-                left = Table(kernel.pack(self.queries) if kernel.pack else packed.rows)
-                noise = max(noise, packed.noise) if packed else noise
+                left, noise = Table(self.query_kernel.rows), max(noise, self.query_kernel.noise)
             self._held += left, right
             fields |= {"left": left.address, "right": right.address, "batch": 32}
             fields |= {"tolerance": kernel.tolerance, "noise": noise}

@@ -1,6 +1,7 @@
 """The toolkit for compiled metrics and algorithms. Importing it loads numba."""
 
 from metricspace.compiled import simd
+from metricspace.compiled.calls import contents
 from metricspace.compiled.collector import (
     Collector,
     admits,
@@ -43,6 +44,7 @@ __all__ = [
     "batch",
     "bound_for",
     "collect",
+    "contents",
     "distance",
     "evaluate",
     "evaluate_one",

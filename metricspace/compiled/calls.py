@@ -4,7 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
 _I64 = ir.IntType(64)
 
@@ -30,6 +30,36 @@ def read(_: Any, address: Any, kind: Any) -> Any:
         return builder.load(builder.inttoptr(values[0], shape.as_pointer()), typ=shape)
 
     return kind.instance_type(types.int64, kind), emit
+
+
+class Held(types.Type):
+    """A `Table` as an argument: the address of a value of the type `kind`."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+        super().__init__(f"Held({kind})")
+
+
+register_model(Held)(models.OpaqueModel)
+
+
+@unbox(Held)
+def _unbox(_: Held, table: Any, unboxing: Any) -> Any:
+    address = unboxing.pyapi.object_getattr_string(table, "address")
+    pointer = unboxing.pyapi.long_as_voidptr(address)
+    unboxing.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+@intrinsic
+def contents(_: Any, table: Any) -> Any:
+    """The value of a `Table`."""
+
+    def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        shape = context.get_value_type(table.kind)
+        return builder.load(builder.bitcast(values[0], shape.as_pointer()), typ=shape)
+
+    return table.kind(table), emit
 
 
 @intrinsic

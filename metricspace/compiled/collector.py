@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metricspace.compiled import simd
 from metricspace.compiled.calls import call_python
 from metricspace.compiled.decorators import inline, jit
+from metricspace.compiled.rows import row
 
 NOBODY = np.iinfo(np.int64).max
 
@@ -20,9 +22,9 @@ class Collector(NamedTuple):
     distances: np.ndarray
     indices: np.ndarray
     radius: float
-    symmetric: bool
-    """Whether rows and neighbours are the same points, so that a pair serves both its ends."""
-    any_ties: bool
+    symmetric: int
+    """1 if rows and neighbours are the same points, so that a pair serves both its ends."""
+    any_ties: int
     pair_ends: np.ndarray
     pair_distances: np.ndarray
     pair_count: np.ndarray
@@ -72,7 +74,18 @@ def offer(found: Collector, i: int, j: int, distance: float) -> bool:
     """Give j to row i of a k-best list, if it wants it. The same j must not be offered to a row twice."""
     if not admits(found, i, j, distance):
         return False
-    settle(found, i, found.indices.shape[1] - 1, j, distance)
+    distances, indices, place = row(found.distances, i), row(found.indices, i), found.indices.shape[1] - 1
+    while place >= 8:  # eight at a time, with no branch on where j lands among them
+        others, others_at = simd.load(indices, place - 8, 8), simd.load(distances, place - 8, 8)
+        behind = (others_at > distance) | ((others_at == distance) & (others > j))
+        simd.store(distances, place - 7, simd.where(behind, others_at, simd.load(distances, place - 7, 8)))
+        simd.store(indices, place - 7, simd.where(behind, others, simd.load(indices, place - 7, 8)))
+        moved = simd.popcount(simd.bits(behind))
+        place -= moved
+        if moved < 8:
+            distances[place], indices[place] = distance, j
+            return True
+    settle(found, i, place, j, distance)
     return True
 
 

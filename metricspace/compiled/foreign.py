@@ -3,6 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numba
@@ -11,9 +12,13 @@ from numba.core import types
 from numba.core.ccallback import CFunc
 
 from metricspace.compiled.cache import SourceCache
-from metricspace.compiled.calls import read
+from metricspace.compiled.calls import Held, read
 from metricspace.compiled.decorators import Compiled, inline
 from metricspace.compiled.rows import row
+from metricspace.compiled.simd import item, prefetch
+
+# How many rows are fetched from memory at once, before any is needed.
+_AHEAD = 512
 
 
 class Batch(NamedTuple):
@@ -61,6 +66,11 @@ class Table:
         """What decides the numba type, and is cheaper to hash."""
         self._words = np.array(words or [0], dtype=np.int64)
         self.address: int = self._words.ctypes.data
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        """A compiled function may take a table, far sooner than its many arrays, and ask for its `contents`."""
+        return Held(_numba_type(self.value))
 
     def _flatten(self, value: Any, words: list[int]) -> Any:
         if isinstance(value, np.ndarray):
@@ -144,10 +154,14 @@ def _whole_request(function: Compiled) -> Compiled:
 
 def _each_pair(function: Compiled) -> Compiled:
     def body(left: Any, right: Any, parameters: Any, pairs: Batch) -> float:
-        for t in range(len(pairs.i)):
-            pairs.out[t] = function(
-                row(left, pairs.i[t]), row(right, pairs.j[t]), parameters, pairs.bounds[t]
-            )
+        for first in range(0, len(pairs.i), _AHEAD):
+            last = min(first + _AHEAD, len(pairs.i))
+            for t in range(first, last):
+                prefetch(row(right, item(pairs.j, t)), 0)
+            for t in range(np.uint64(first), np.uint64(last)):
+                pairs.out[t] = function(
+                    row(left, pairs.i[t]), row(right, pairs.j[t]), parameters, pairs.bounds[t]
+                )
         return 1.0
 
     return body

@@ -11,7 +11,6 @@ import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
 from metricspace_plugins.algorithms.tile_join.frame import TILE, Placed, Rule
-from metricspace_plugins.algorithms.tile_join.tree import aligned
 
 BOXED = 32
 """How many leading coordinates order the points, and have boxes."""
@@ -74,8 +73,8 @@ def pack(space: ms.Space, grid: Grid, placed: Placed, order: np.ndarray) -> Pane
     sources[:n], factors[:n] = order, _LONGEST / np.maximum(lengths[order], _LONGEST / grid.units)
     margins[:n] = placed.margins[order].astype(np.float64) * grid.units + grid.rounding
     words, halves = (
-        aligned((count, pairs, TILE), np.int32),
-        aligned((count, len(grid.stages) - 1, TILE), np.int32),
+        compiled.aligned((count, pairs, TILE), np.int32),
+        compiled.aligned((count, len(grid.stages) - 1, TILE), np.int32),
     )
     panels = Panels(words, halves, *np.zeros((2, count, BOXED), np.int16), margins, n)
     brief, step = columns.size < 2**17, max(1, 2**16 // (pairs * TILE))

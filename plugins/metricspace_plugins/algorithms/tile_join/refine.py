@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from metricspace import compiled
+from metricspace.compiled import simd
+
+_MANY = 2000
 
 
 class Side(NamedTuple):
@@ -74,6 +77,25 @@ def check(meter: compiled.Meter, i: int, j: int, distance: float, floor: float) 
         compiled.refute(meter, i, j, -1, distance, floor)
 
 
+@compiled.inline
+def _lowest_first(candidates: Candidates, count: int) -> None:
+    """Bring about the lowest eighth of the floors to the front: they shrink radii, and so spare the rest."""
+    floors, sample = candidates.floors, simd.scratch(np.float64, 32)
+    for at in range(32):
+        sample[at] = floors[at * (count - 1) // 31]
+    rest, pivot = simd.load(sample, 0, 32), 0.0
+    for _ in range(4):
+        pivot = simd.smallest(rest)
+        rest = simd.where(rest > pivot, rest, np.inf)
+    front = np.uint64(0)
+    for t in range(np.uint64(count)):
+        low = floors[t] <= pivot
+        floors[front], floors[t] = floors[t], floors[front]
+        for ends in (candidates.left, candidates.right):
+            ends[front], ends[t] = ends[t], ends[front]
+        front += np.uint64(low)
+
+
 @compiled.jit
 def refine(
     meter: compiled.Meter,
@@ -85,11 +107,13 @@ def refine(
     batch: compiled.Batch,
 ) -> None:
     """Evaluate the first `count` candidates, in small batches, as far as an end still wants them."""
+    if count >= _MANY and found.indices.shape[1]:
+        _lowest_first(candidates, count)
     t = 0
     while t < count:
         first, size = t, 0
         while t < count and size < meter.batch:
-            a, b, floor = candidates.left[t], candidates.right[t], candidates.floors[t]
+            a, b, floor = np.uint64(candidates.left[t]), np.uint64(candidates.right[t]), candidates.floors[t]
             i, j = left.order[a], right.order[b]
             candidates.left[first + size], candidates.right[first + size], candidates.floors[first + size] = (
                 a,
@@ -97,7 +121,7 @@ def refine(
                 floor,
             )
             batch.i[size], batch.j[size] = i, j
-            size += _wants(left, a, floor, j) | (found.symmetric and _wants(right, b, floor, i))
+            size += _wants(left, a, floor, j) | (found.symmetric != 0 and _wants(right, b, floor, i))
             t += 1
         for s in range(size):
             batch.bounds[s] = compiled.bound_for(found, batch.i[s], batch.j[s])

@@ -31,7 +31,7 @@ class Shortlists(NamedTuple):
 
 
 def new_shortlists(keep: int, dtype: Any) -> Shortlists:
-    room = (2 * keep + 96 + 2 * TILE) // _LANES * _LANES
+    room = (2 * keep + 6 * TILE) // TILE * TILE
     keys, positions = np.empty((TILE, room), dtype), np.empty((TILE, room), np.int32)
     counts, limits = np.zeros((2, TILE), np.int64)
     return Shortlists(keys, positions, counts, limits, np.empty(TILE, dtype), np.empty((3, room), np.int32))
@@ -40,7 +40,7 @@ def new_shortlists(keep: int, dtype: Any) -> Shortlists:
 @compiled.inline
 def capacity(lists: Shortlists) -> int:
     """The count past which a list must be relieved before another tile is added."""
-    return lists.keys.shape[1] - TILE - _LANES
+    return lists.keys.shape[1] - 2 * TILE
 
 
 @compiled.inline
@@ -69,18 +69,10 @@ def _count_under(keys: np.ndarray, count: int, threshold: float) -> int:
     return under
 
 
-@compiled.jit
-def tighten(
-    meter: compiled.Meter, rule: Rule, lists: Shortlists, lane: int, keep: int, margin: float
-) -> None:
-    """Lower the threshold of a list of `keep` or more, by bisection, until about that many are left."""
-    keys, positions, count = (
-        compiled.row(lists.keys, lane),
-        compiled.row(lists.positions, lane),
-        lists.counts[lane],
-    )
+@compiled.inline
+def _bisect(keys: np.ndarray, count: int, keep: int) -> float:
+    """A key with `keep` or a few more under it."""
     largest = simd.splat(0.0, keys, _LANES)
-    simd.store(keys, count, largest + np.inf)
     for at in range(0, count, _LANES):
         vector = simd.load(keys, at, _LANES)
         largest = simd.maximum(largest, simd.where(vector < np.inf, vector, 0.0))
@@ -91,12 +83,38 @@ def tighten(
         # Halving finds the usual threshold fastest, and the geometric mean one that is many scales down.
         guess = 0.5 * (low + high) if step < 10 else np.sqrt(max(low, 1e-300)) * np.sqrt(high)
         tried = _count_under(keys, count, guess)
-        enough = tried >= keep
-        low, high, under = (
-            (low if enough else guess),
-            (guess if enough else high),
-            (tried if enough else under),
-        )
+        if tried >= keep:
+            high, under = guess, tried
+        else:
+            low = guess
+    return high
+
+
+@compiled.inline
+def _keys_below(keys: np.ndarray, count: int, vector: Any) -> Any:
+    """For each lane, how many of the keys are smaller."""
+    below = simd.splat(0, np.int32, TILE)
+    for other in range(count):
+        below = simd.where(vector > simd.item(keys, other), below + 1, below)
+    return below
+
+
+@compiled.jit
+def tighten(
+    meter: compiled.Meter, rule: Rule, lists: Shortlists, lane: int, keep: int, margin: float
+) -> None:
+    """Lower the threshold of a list of `keep` or more until about that many are left."""
+    keys, positions, count = (
+        compiled.row(lists.keys, lane),
+        compiled.row(lists.positions, lane),
+        lists.counts[lane],
+    )
+    simd.store(keys, count, simd.splat(np.inf, keys, TILE))
+    if count <= TILE:  # counting has no branch to mispredict
+        first = simd.load(keys, 0, TILE)
+        high = np.float64(simd.largest(simd.where(_keys_below(keys, count, first) < keep, first, 0.0)))
+    else:
+        high = _bisect(keys, count, keep)
     lists.thresholds[lane] = min(lists.thresholds[lane], loosen(meter, rule, high, margin))
     left = 0
     for at in range(0, count, _LANES):
@@ -106,7 +124,7 @@ def tighten(
         left += simd.store_selected(keys, left, vector, stay)
     if left + _LANES > capacity(lists):
         lists.thresholds[lane] = -1  # too many ties to list: the caller must search again
-    lists.counts[lane], lists.limits[lane] = left, min(left + max(keep, 12), capacity(lists))
+    lists.counts[lane], lists.limits[lane] = left, min(left + max(keep, 16), capacity(lists))
 
 
 @compiled.inline
@@ -118,12 +136,9 @@ def rank(lists: Shortlists, lane: int) -> None:
         compiled.row(lists.ranks, 1),
         compiled.row(lists.ranks, 2),
     )
-    for at in range(0, count, _LANES):
-        vector, smaller = simd.load(keys, at, _LANES), simd.splat(0, np.int32, _LANES)
-        simd.store(ties, at, smaller)
-        for other in range(count):
-            smaller = simd.where(vector > simd.item(keys, other), smaller + 1, smaller)
-        simd.store(below, at, smaller)
+    for at in range(0, count, TILE):
+        simd.store(ties, at, simd.splat(0, np.int32, TILE))
+        simd.store(below, at, _keys_below(keys, count, simd.load(keys, at, TILE)))
     for entry in range(count):
         place = np.uint64(below[entry])
         ranked[place + np.uint64(ties[place])] = entry

@@ -53,7 +53,7 @@ def build(space: ms.Space, rule: Rule, placed: Placed) -> Tree:
     while sizes[-1] > 1:
         sizes.append(-(-sizes[-1] // FAN))
     lows, highs = np.full((2, sum(sizes), dimension, FAN), np.inf, columns.dtype)
-    tiles = aligned((padded // TILE, dimension, TILE), columns.dtype)
+    tiles = compiled.aligned((padded // TILE, dimension, TILE), columns.dtype)
     levels = np.array([sum(sizes[:level]) for level in range(len(sizes))])
     tree = Tree(tiles, order[:n], np.empty_like(placed.margins), lows, highs, levels, rule)
     space.map(lambda _, run: _fill_tiles(tree, placed, *run), runs, brief=brief)
@@ -69,14 +69,6 @@ def plant(space: ms.Space, sketch: ms.Sketch) -> tuple[Frame, Tree]:
         if sketch.error > 2**-24 or not is_blurred(tree, 0.0):
             break
     return frame, tree
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An unset array that starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 @compiled.inline
