@@ -75,6 +75,17 @@ class Answer:
         what = f"the pairs within radius {self.radius:g}, of which there are {pairs:,.0f} or more,"
         require_room(_BYTES_A_PAIR * pairs, what, "lower the radius, or ask for k neighbours")
 
+    def take_row(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted partners and distances of a single query within the radius. It empties the answer."""
+        found = self.collector()
+        count, found.pair_count[0] = found.pair_count[0], 0
+        j, distances = found.pair_ends[:count], found.pair_distances[:count]
+        if self._chunks:
+            j, distances = map(np.concatenate, zip(*self._chunks, (j, distances), strict=True))
+            self._chunks, self._pairs = [], 0
+        order = j.argsort()
+        return j[order], distances[order]
+
     def result(self, **fields: Any) -> Graph | Pairs:
         """The finished answer."""
         collectors, self._collectors = self._collectors, {}

@@ -18,6 +18,8 @@ from metricspace.results.pairs import Pairs
 from metricspace.single import SingleQueries
 from metricspace.space import Space
 
+_KEPT_QUESTIONS = 16
+
 
 class _Knn(Plugin):
     k: Count = Field(ge=1)
@@ -84,19 +86,25 @@ class Index:
         if type(k) is not int or not 1 <= k <= self._size or ties != "index":
             k = _Knn.create({"k": k, "ties": ties}).k
             require_k(k, self._size, largest=self._size)
-        if type(queries) is np.ndarray and queries.shape in self._vector_shapes:
-            singles = self._threads.__dict__
-            if k not in singles:
-                singles[k] = SingleQueries(self._space, self._searcher, k)
-            if graph := singles[k](queries):
-                return graph
         return self._ask(queries, k=k, any_ties=ties == "any")
 
     def within(self, queries: Any, radius: float) -> Pairs:
         """Every query i and point j that are at most `radius` apart."""
-        return self._ask(queries, radius=_Within.create({"radius": radius}).radius)
+        if type(radius) is not float or not 0 <= radius < np.inf:
+            radius = _Within.create({"radius": radius}).radius
+        return self._ask(queries, radius=radius)
 
     def _ask(self, queries: Any, **question: Any) -> Any:
+        if type(queries) is np.ndarray and queries.shape in self._vector_shapes:
+            singles, key = self._threads.__dict__, tuple(question.values())
+            # One that is interrupted is not put back.
+            single = singles.pop(key, None) or SingleQueries(self._space, self._searcher, **question)
+            result = single(queries)
+            singles[key] = single
+            if len(singles) > _KEPT_QUESTIONS:
+                del singles[next(iter(singles))]
+            if result is not None:
+                return result
         points = self._space.points
         if (
             isinstance(points, np.ndarray)

@@ -10,13 +10,14 @@ from metricspace.answer import Answer
 from metricspace.execution import Execution
 from metricspace.results.base import Cost
 from metricspace.results.graph import Graph
+from metricspace.results.pairs import Pairs
 from metricspace.space import Space
 
 
 class SingleQueries:
-    """One thread's means to find the `k` nearest of a vector."""
+    """One thread's means to put one question, the keywords of an `Answer`, to many vectors."""
 
-    def __init__(self, space: Space, searcher: Searcher, k: int) -> None:
+    def __init__(self, space: Space, searcher: Searcher, **question: Any) -> None:
         self._ask = None
         points, kernel = space.points, space.kernel
         if not (kernel and isinstance(points, np.ndarray) and points.dtype.kind in "uf") or kernel.pack:
@@ -25,13 +26,17 @@ class SingleQueries:
         self._space = space = space.against(self._query, execution=Execution(space.execution.options))
         self._kernel: Any = space.query_kernel
         if isinstance(self._kernel.rows, np.ndarray) and space.queries.dtype == np.float64:
-            self._answer = Answer(space, k=k)
+            self._answer = Answer(space, **question)
             self._ask = searcher.single(space, self._answer)
             self._counts = space.meter.base.view(np.int64)[:2].data
-            self._fields = {"method": searcher.method, "reason": searcher.reason, "index_size": len(space)}
+            self._fields: Any = {
+                "method": searcher.method,
+                "reason": searcher.reason,
+                "index_size": len(space),
+            }
 
-    def __call__(self, vector: np.ndarray) -> Graph | None:
-        """The vector's row, or None if it must take the general path, which also words any error."""
+    def __call__(self, vector: np.ndarray) -> Graph | Pairs | None:
+        """The vector's answer, or None if it must take the general path, which also words any error."""
         if self._ask is None:
             return None
         started, space, answer = time.perf_counter(), self._space, self._answer
@@ -52,4 +57,7 @@ class SingleQueries:
         evaluations, screened = self._counts.tolist()
         phases, seconds = {"search": evaluations}, time.perf_counter() - started
         cost = Cost(evaluations, screened, phases, 1, len(space.points), seconds)
-        return Graph(answer.indices.copy(), answer.distances.copy(), cost=cost, **self._fields)  # type: ignore[arg-type]
+        if answer.k:
+            return Graph(answer.indices.copy(), answer.distances.copy(), cost=cost, **self._fields)
+        j, distances = answer.take_row()
+        return Pairs(np.zeros(len(j), np.int64), j, distances, rows=1, cost=cost, **self._fields)

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 from numba.core.caching import CompileResultCacheImpl, IndexDataCacheFile, NullCache
+from numba.core.runtime import rtsys
 
 _log = logging.getLogger("metricspace.compiling")
 
@@ -47,7 +48,8 @@ class SourceCache(NullCache):
         return IndexDataCacheFile(store.locator.get_cache_path(), f"{store.filename_base}.{key}", digest)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # All that cached code needs. numba would load its whole compiler here, and SciPy, for 0.3 s.
+        rtsys.initialize(context)
         if self._store is not None:
             with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
                 stored = self._file(signature, context.codegen()).load(None)
