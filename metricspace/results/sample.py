@@ -132,10 +132,10 @@ class Sample(Selection):
         if 3 * len(self) <= 2 * self.n:
             return ""
         return (
-            f"The sample keeps {len(self) / self.n:.0%} of the points. A point is dropped only if a chosen one is "
-            f"nearer than 1/{self.threshold:g} of the distance to its k-th nearest, which needs k of about "
-            f"2·2^dimension or more, and k is {self.k}. Try a larger k, a size in place of k, fewer dimensions, "
-            "or greedy_permutation."
+            f"The sample keeps {len(self) / self.n:.0%} of the points. A point is dropped only if a chosen "
+            f"one is nearer than 1/{self.threshold:g} of the distance to its k-th nearest, and distances "
+            f"differ less as the dimension grows: halving the input takes k of about 2·2^dimension, and k is "
+            f"{self.k}. Try a larger k, a size in place of k, fewer dimensions, or greedy_permutation."
         )
 
     def table(self) -> dict[str, np.ndarray]:

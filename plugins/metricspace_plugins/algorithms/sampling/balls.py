@@ -9,14 +9,17 @@ import numpy as np
 
 from metricspace import compiled
 from metricspace.compiled import simd
-from metricspace_plugins.algorithms.tile_join.frame import TILE, accumulate, key_of, widen
+from metricspace_plugins.algorithms.tile_join.frame import TILE, accumulate, distance_of, key_of, widen
 from metricspace_plugins.algorithms.tile_join.split import FAN
 from metricspace_plugins.algorithms.tile_join.tree import Tree, child_keys, tile_keys
 
+TREE_DIMENSIONS = 16
+"""With more coordinates than this, a tree prunes too little to pay for cheap distances."""
 LANES = np.arange(TILE, dtype=np.int32)
 
 # A sketch's reach may be rounded up a little, which is safe only for an outer radius.
 _SHORT_OF_REACH = 1 - 1e-6
+_WIDER = 1.4
 
 
 class Ball(NamedTuple):
@@ -59,7 +62,7 @@ def _enqueue(ball: Ball, end: int, node: int, children: Any) -> int:
 
 @compiled.inline
 def tiles_within(tree: Tree, ball: Ball, key: float, own_keys: np.ndarray) -> int:
-    """Start the queue with the tiles within `key` of the centre, or each within its own key. Says how many."""
+    """Start the queue with the tiles within `key` of the centre, or within their own. Says how many."""
     start = len(tree.tiles) + FAN
     ball.queue[start], end = 0, start + 1
     for level in range(len(tree.levels) - 1, -1, -1):
@@ -120,9 +123,9 @@ def count(
     return inside, within
 
 
-@compiled.jit
-def gather(meter: compiled.Meter, tree: Tree, ball: Ball, above: float, key: float, most: int) -> int:
-    """List the points with keys from just over `above` to `key`, but stop past `most`. Returns how many."""
+@compiled.inline
+def gather(meter: compiled.Meter, tree: Tree, ball: Ball, above: float, key: float) -> int:
+    """List the points with keys from just over `above` to `key`. Returns how many."""
     listed = 0
     for tile in ball.queue[: tiles_within(tree, ball, key, ball.keys[:0])]:
         keys = tile_keys(tree, tile, ball.centre)
@@ -130,12 +133,35 @@ def gather(meter: compiled.Meter, tree: Tree, ball: Ball, above: float, key: flo
         simd.store_selected(ball.keys, listed, keys, wanted)
         listed += simd.store_selected(ball.positions, listed, simd.load(LANES, 0, TILE) + tile * TILE, wanted)
         compiled.screen(meter, TILE)
-        if listed > most:
-            break
     return listed
 
 
-@compiled.jit
+@compiled.inline
+def widest_sparse_key(meter: compiled.Meter, tree: Tree, ball: Ball, k: int, key: float) -> tuple[float, int]:
+    """A larger key within which there are fewer than k points, given one such.
+
+    It starts the queue with tiles that hold that ball, and also returns how many they are.
+    """
+    crowded = key_of(tree.rule, _WIDER * distance_of(tree.rule, key))
+    tiles, listed = tiles_within(tree, ball, crowded, ball.keys[:0]), 0
+    if tiles > 64 + k:  # a dense cluster lies just outside
+        return key, tiles_within(tree, ball, key, ball.keys[:0])
+    for tile in ball.queue[:tiles]:
+        keys = tile_keys(tree, tile, ball.centre)
+        listed += simd.store_selected(ball.keys, listed, keys, keys <= crowded)
+    compiled.screen(meter, TILE * tiles)
+    if listed < k:
+        return crowded, tiles
+    simd.store(ball.keys, listed, simd.splat(np.inf, ball.keys, TILE))
+    for _ in range(4):
+        middle, found = (key + crowded) / 2, 0
+        for at in range(0, listed, TILE):
+            found += simd.popcount(simd.bits(simd.load(ball.keys, at, TILE) <= middle))
+        key, crowded = (middle, crowded) if found < k else (key, middle)
+    return key, tiles
+
+
+@compiled.inline
 def least_key_of(meter: compiled.Meter, tree: Tree, ball: Ball, k: int, key: float) -> float:
     """A key within which there are k points and not many more, given one within which there are k."""
     low, high = 0.0, key

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 import metricspace as ms
+from metricspace_plugins.algorithms.sampling.balls import TREE_DIMENSIONS
 from metricspace_plugins.algorithms.sampling.lazy_order import LazyOrder
 from metricspace_plugins.algorithms.sampling.pivots import choose_pivots
 from metricspace_plugins.algorithms.sampling.rule import Rule, Sampler, SamplingMethod, require_row
@@ -14,8 +15,7 @@ from metricspace_plugins.algorithms.sampling.tree_order import TreeOrder
 
 _log = logging.getLogger("metricspace")
 
-_TREE_DIMENSIONS = 10
-_MOST_PIVOTS = 256
+_MOST_PIVOTS, _MOST_CHEAP_PIVOTS = 256, 12
 
 
 def _choose(
@@ -26,9 +26,9 @@ def _choose(
         _log.info("a bare function cannot be pruned; if it is a metric, ms.metric(function) skips most pairs")
         return LazyOrder(space), "a bare function promises nothing, so no bound is used"
     sketch, cheap = space.sketch, space.kernel is not None
-    if sketch and (not cheap or sketch.coordinates.shape[1] <= _TREE_DIMENSIONS):
+    if sketch and (not cheap or sketch.coordinates.shape[1] <= TREE_DIMENSIONS):
         return TreeOrder(space, sketch), "the metric has a sketch, so a tree counts the balls"
-    pivots = choose_pivots(space, start, min(_TREE_DIMENSIONS if cheap else _MOST_PIVOTS, 1 + most // 4))
+    pivots = choose_pivots(space, start, min(_MOST_CHEAP_PIVOTS if cheap else _MOST_PIVOTS, 1 + most // 4))
     if pivots.enough or not cheap:
         reason = f"a tree of the distances to {len(pivots.indices)} pivots rules out pairs"
         return TreeOrder(space, pivots.sketch, pivots.indices), reason

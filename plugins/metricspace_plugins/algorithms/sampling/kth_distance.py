@@ -1,56 +1,69 @@
-"""d_{P,k} alone, in memory that does not grow with k."""
+"""d_{P,k} alone, for any k."""
 
 import numpy as np
 from pydantic import Field
 
 import metricspace as ms
 from metricspace import compiled
-from metricspace.compiled import simd
-
-LONGEST_LIST = 128
-"""A k-best list costs k² to fill, so past this k it is better to select from a row."""
-_BATCH = 256
+from metricspace_plugins.algorithms.sampling import balls
+from metricspace_plugins.algorithms.sampling.balls import TREE_DIMENSIONS, Ball
+from metricspace_plugins.algorithms.sampling.rows import LONGEST_LIST, ranked
+from metricspace_plugins.algorithms.sampling.rule import require_k
+from metricspace_plugins.algorithms.tile_join.frame import key_of
+from metricspace_plugins.algorithms.tile_join.tree import Tree, plant
 
 
 @compiled.jit
-def fill_row(meter: compiled.Meter, p: int, itself: int, bound: float, row: np.ndarray) -> None:
-    """The distances from p to every point. That to `itself`, unless this is −1, is 0 without asking."""
-    sources, points = simd.scratch(np.int64, _BATCH), simd.scratch(np.int64, _BATCH)
-    bounds = simd.scratch(np.float64, _BATCH)
-    start = 0
-    while start < len(row):
-        if start == itself:
-            row[start] = 0.0
-            start += 1
-        count = min(_BATCH, (itself if start < itself else len(row)) - start)
-        for t in range(count):
-            sources[t], points[t], bounds[t] = p, start + t, bound
-        compiled.evaluate(meter, sources[:count], points, bounds, row[start:])
-        start += count
-    compiled.advance(meter, 1)
+def _widen(
+    meter: compiled.Meter,
+    tree: Tree,
+    ball: Ball,
+    pairs: compiled.Batch,
+    query: tuple[int, float, int],
+    so_far: tuple[int, float, float],
+) -> tuple[int, float]:
+    """Evaluate a query against more points: at first its k nearest by the sketch, then all within a radius.
+
+    `query` is its row, margin and k. `so_far` is how many were evaluated, up to which key, and that radius.
+    """
+    (row, margin, k), (done, above, radius) = query, so_far
+    if done:
+        key = balls.outer_key(meter, tree, radius, margin)
+    else:
+        key = balls.least_key_of(meter, tree, ball, k, key_of(tree.rule, np.inf))
+    listed = balls.gather(meter, tree, ball, above, key) if key > above else 0
+    for t in range(listed):
+        pairs.i[t], pairs.j[t], pairs.bounds[t] = row, tree.order[ball.positions[t]], radius
+    compiled.evaluate(meter, pairs.i[:listed], pairs.j, pairs.bounds, pairs.out[done:])
+    compiled.advance(meter, np.int64(done > 0))
+    return done + listed, key
 
 
-def ranked(space: ms.Space, ranks: np.ndarray) -> np.ndarray:
-    """By whole rows: for each point or query, d_{P,k} for each k of `ranks`."""
-    out, selves = np.empty((space.rows, len(ranks))), np.full(space.rows, -1)
-    if space.queries is None:
-        selves = np.arange(len(space))
-    elif space.query_numbers is not None and space.numbers is None:
-        selves = space.query_numbers
+def _by_tree(points: ms.Space, space: ms.Space, k: int) -> np.ndarray:
+    assert points.sketch
+    assert space.sketch
+    frame, tree = plant(points, points.sketch)
+    placed, radii, n = frame.place(space, space.sketch), np.empty(space.rows), len(points)
 
-    def task(meter: compiled.Meter, first: int) -> None:
-        row = np.empty(len(space))
-        for p in range(first, min(first + 16, space.rows)):
-            fill_row(meter, p, int(selves[p]), np.inf, row)
-            if len(ranks) == 1:
-                row.partition(ranks[0] - 1)
-            else:
-                row.sort()
-            out[p] = row[ranks - 1]
+    copies = ms.first_copies(space.points if space.queries is None else space.queries)
+    first = np.arange(space.rows) if copies is None else copies
+    distinct = np.flatnonzero(first == np.arange(space.rows))
 
-    with space.phase("radii", total=space.rows):
-        space.map(task, range(0, space.rows, 16))
-    return out
+    def task(meter: compiled.Meter, rows: np.ndarray) -> None:
+        ball = balls.new_ball(tree)
+        pairs = compiled.Batch(np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n), np.empty(n))
+        for row in rows.tolist():
+            ball.centre[:], done, key, radius = placed.columns[:, row], 0, -1.0, np.inf
+            query = row, float(placed.margins[row]), k
+            for _ in range(2):
+                done, key = _widen(meter, tree, ball, pairs, query, (done, key, radius))
+                pairs.out[:done].partition(k - 1)
+                radius = float(pairs.out[k - 1])
+            radii[row] = radius
+
+    with space.phase("radii", total=len(distinct)):
+        space.map(task, np.array_split(distinct, 4 * space.workers))
+    return radii[first]
 
 
 class KthDistance(ms.Algorithm):
@@ -60,18 +73,22 @@ class KthDistance(ms.Algorithm):
     """Which nearest point. The point itself is the first."""
 
     def run(self, space: ms.Space) -> ms.Radii:
-        n = len(space)
-        if self.k > n:
-            raise ms.ConfigError(f"k={self.k} is too large for n={n} points: the largest k allowed is {n}")
-        return ms.Radii(self._distances(space), self.k)
+        require_k(self.k, len(space))
+        return ms.Radii(self._distances(space) if space.rows else np.empty(0), self.k)
 
     def _distances(self, space: ms.Space) -> np.ndarray:
-        listed = self.k <= LONGEST_LIST or not space.vectorised
-        if listed and space.queries is None:
+        points = space
+        if space.queries is not None:
+            points = ms.Space(space.points, space.metric, space.execution, numbers=space.numbers)
+        if self.k > LONGEST_LIST and space.kernel:
+            if points.sketch and points.sketch.coordinates.shape[1] <= TREE_DIMENSIONS:
+                return _by_tree(points, space, self.k)
+        elif space.queries is None:
             return space.solve("all_knn", k=self.k - 1, ties="any").distances[:, -1].copy()
-        if not (listed and space.metric.declared and space.rows):
-            return ranked(space, np.array([self.k]))[:, 0]
-        answer = ms.Answer(space, k=self.k, any_ties=True)
-        points = ms.Space(space.points, space.metric, space.execution, numbers=space.numbers)
-        space.execution.options.plugins.create("algorithm", "all_knn").searcher(points).search(space, answer)
-        return answer.distances[:, -1].copy()
+        elif space.metric.declared:
+            answer = ms.Answer(space, k=self.k, any_ties=True)
+            space.execution.options.plugins.create("algorithm", "all_knn").searcher(points).search(
+                space, answer
+            )
+            return answer.distances[:, -1].copy()
+        return ranked(space, np.array([self.k]))[:, 0]

@@ -12,7 +12,7 @@ import numpy as np
 import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
-from metricspace_plugins.algorithms.sampling.kth_distance import LONGEST_LIST, fill_row, ranked
+from metricspace_plugins.algorithms.sampling.rows import LONGEST_LIST, fill_row, ranked
 from metricspace_plugins.algorithms.sampling.rule import Rule
 from metricspace_plugins.algorithms.sampling.tournament import GONE, Tournament, enter, shrink, tournament
 
@@ -44,13 +44,15 @@ class Progress(NamedTuple):
 
 
 @compiled.inline
-def _from_graph(known: Known, progress: Progress, rule: Rule, p: int) -> tuple[float, int]:
+def _from_graph(known: Known, progress: Progress, rule: Rule, p: int, stale: float) -> tuple[float, int]:
     """The gap of p and its copies in the sample, or GONE if its neighbours do not tell."""
     found = 0
     for t in range(known.neighbours.shape[1]):
         distance = known.distances[p, t]
         if distance > 0 and found == rule.neighbour - 1:
             return 0.0, found
+        if distance >= stale > 0:
+            return stale, 0
         if progress.chosen[known.neighbours[p, t]]:
             found += 1
             if found == rule.neighbour or (distance > 0 and found == rule.neighbour - 1):
@@ -96,7 +98,7 @@ def _order(meter: compiled.Meter, known: Known, progress: Progress, heap: Tourna
     p, size = rule.start, np.int64(0)
     while heap.gaps[1] > rule.floor and size < rule.limit:
         stale = heap.gaps[1]
-        gap, copies = _from_graph(known, progress, rule, p)
+        gap, copies = _from_graph(known, progress, rule, p, stale)
         if gap == GONE:
             gap = _measure(meter, progress, rule, p, size, stale)
             copies = progress.copies[p]

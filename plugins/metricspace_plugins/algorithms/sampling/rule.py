@@ -44,6 +44,12 @@ Sampler = Callable[[Rule], np.ndarray]
 """Gives the chosen indices, in order. It may be called with several values of k."""
 
 
+def require_k(k: int, n: int) -> None:
+    """Refuse a k that n points cannot supply. A point counts itself, so k may be n."""
+    if k > n:
+        raise ms.ConfigError(f"k={k} is too large for n={n} points: the largest k allowed is {n}")
+
+
 def require_row(start: int, n: int) -> None:
     """Refuse a start that is no row."""
     if start >= n:
@@ -82,8 +88,7 @@ class SamplingMethod(ms.Algorithm):
 
     def run(self, space: ms.Space) -> ms.Sample:
         n, k = len(space), self.neighbour if self.size else self.k or _DEFAULT_K
-        if k > n:
-            raise ms.ConfigError(f"k={k} is too large for n={n} points: the largest k allowed is {n}")
+        require_k(k, n)
         require_row(self.start, n)
         ms.require_room(8 * n * self.neighbour, f"neighbour={self.neighbour} for {n:,} points", "lower it")
         rule = Rule(k, self.neighbour, self.threshold * (1 + _EPSILON), self.start, n)
@@ -117,7 +122,7 @@ def _fit(sampler: Sampler, rule: Rule, size: int) -> tuple[int, np.ndarray]:
             k = math.sqrt(too_small * large_enough)
     if best is None:
         raise ms.ConfigError(
-            f"no kNN sample has only {size:,} points: even k=n={n:,} keeps {len(indices):,} or more, since the "
-            "points are all about equally far apart. Raise size, or use greedy_permutation"
+            f"no kNN sample has only {size:,} points: even k=n={n:,} keeps {len(indices):,} or more, "
+            "since the points are all about equally far apart. Raise size, or use greedy_permutation"
         )
     return best

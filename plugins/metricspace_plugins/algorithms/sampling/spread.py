@@ -15,7 +15,7 @@ def _slack(meter: compiled.Meter, size: float) -> float:
 
 
 def _diameter(space: ms.Space) -> float:
-    """Bounds each point's farthest distance by that of the points measured, and drops those that cannot win."""
+    """Bounds each point's farthest distance by those of the points measured, and drops the hopeless."""
     first = ms.first_copies(space.points)
     left = np.arange(len(space)) if first is None else np.flatnonzero(first == np.arange(len(space)))
     lower, upper = np.zeros(len(left)), np.full(len(left), np.inf)

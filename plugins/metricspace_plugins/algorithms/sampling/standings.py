@@ -15,7 +15,7 @@ _NO_TAG, _NO_INDEX = np.iinfo(np.int64).max, np.iinfo(np.int32).max
 
 
 class Standings(NamedTuple):
-    """Slot FAN·v + c stands for child c of node v, so the first slots are the tiles. The last is the root's."""
+    """Slot FAN·v + c stands for child c of node v, so tiles come first. The last slot is the root's."""
 
     gaps: np.ndarray
     reaches: np.ndarray

@@ -22,15 +22,10 @@ from metricspace_plugins.algorithms.sampling.probe import BATCH, Probe, measure,
 from metricspace_plugins.algorithms.sampling.rule import Rule
 from metricspace_plugins.algorithms.sampling.standings import Standings, new_standings, replay, retire
 from metricspace_plugins.algorithms.sampling.tournament import beats, place_of, shrink
-from metricspace_plugins.algorithms.tile_join.frame import TILE, distance_of, key_of, widen
-from metricspace_plugins.algorithms.tile_join.split import FAN
+from metricspace_plugins.algorithms.tile_join.frame import L2, TILE, distance_of, widen
 from metricspace_plugins.algorithms.tile_join.tree import Tree, plant, tile_keys
 
-_ROUND = 0.7
-"""A round gives a turn to the points whose gaps are at least this share of the largest."""
-_WIDER = 1.4
-"""How far past a rejected point's ball to look for its true radius."""
-_DONE = -1
+_NOBODY = -1
 
 
 class Run(NamedTuple):
@@ -44,7 +39,7 @@ class Run(NamedTuple):
     size: np.ndarray
     waiting: np.ndarray
     waiting_gaps: np.ndarray
-    """A stack of positions, each of which waits for the next to take its turn."""
+    """A stack of tags, each of which waits for the next to take its turn."""
 
 
 @compiled.inline
@@ -65,7 +60,7 @@ def _shrink_gaps(meter: compiled.Meter, run: Run, p: int, count: int, bound: flo
             retire(standings, x)
 
 
-@compiled.jit
+@compiled.inline
 def _add(meter: compiled.Meter, run: Run, p: int, tiles: np.ndarray) -> None:
     """Put p in the sample, given the tiles in which it may shrink a gap. Its own is one of them."""
     standings, ball = run.standings, run.ball
@@ -90,41 +85,28 @@ def _add(meter: compiled.Meter, run: Run, p: int, tiles: np.ndarray) -> None:
 
 
 @compiled.inline
-def _listed_within(keys: np.ndarray, listed: int, key: float) -> int:
-    found = 0
-    for at in range(0, listed, FAN):
-        found += simd.popcount(simd.bits(simd.load(keys, at, FAN) <= key))
-    return found
-
-
-@compiled.jit
 def _reject_around(meter: compiled.Meter, run: Run, p: int, outer: float) -> None:
-    """Fewer than k points are within `outer` of p. Reject p, and each point whose ball is in as empty a one."""
+    """Reject p, and each point whose ball lies inside a ball around p that has fewer than k points."""
     rule, tree, standings, ball = run.rule, run.tree, run.standings, run.ball
-    sparse, crowded = outer, key_of(tree.rule, _WIDER * distance_of(tree.rule, outer))
-    listed = balls.gather(meter, tree, ball, np.float64(-1), crowded, 8 * rule.k)
-    retire(standings, p)
-    if listed > 8 * rule.k:
-        listed = 0
-    elif listed < rule.k:
-        sparse = crowded
-    else:
-        simd.store(ball.keys, listed, simd.splat(np.inf, ball.keys, FAN))
-        for _ in range(4):
-            middle = (sparse + crowded) / 2
-            few = _listed_within(ball.keys, listed, middle) < rule.k
-            sparse, crowded = (middle, crowded) if few else (sparse, middle)
+    sparse, tiles = balls.widest_sparse_key(meter, tree, ball, rule.k, outer)
     room = distance_of(tree.rule, sparse) / tree.rule.growth**2 - tree.margins[p]
-    ball.queue[0], changed = p // TILE, 1
-    for t in range(listed):
-        x = np.uint64(ball.positions[t])
-        gap = standings.gaps[x]
-        radius = widen(tree.rule, compiled.reach_of(meter, rule.factor * gap), tree.margins[x])
-        doomed = (gap >= 0) & (radius + distance_of(tree.rule, ball.keys[t]) <= room)
-        standings.gaps[x] = -1.0 if doomed else gap
-        standings.reaches[x] = -1.0 if doomed else standings.reaches[x]
-        ball.queue[changed] = tile = ball.positions[t] // TILE
-        changed += doomed & (tile != ball.queue[changed - 1]) & (tile != p // TILE)
+    retire(standings, p)
+    changed = 0
+    for tile in ball.queue[:tiles]:
+        # The reaches only suggest whom to test, since a sketch's reach need not be linear.
+        keys, reaches = tile_keys(tree, tile, ball.centre), simd.load(standings.reaches, tile * TILE, TILE)
+        if tree.rule.norm == L2:
+            keys, reaches = simd.sqrt(keys), simd.sqrt(reaches)
+        simd.store(ball.keys, 0, keys)
+        lanes = simd.bits((reaches >= 0) & (reaches * rule.factor + keys <= room))
+        ball.queue[changed] = tile
+        changed += (lanes != 0) | (tile == p // TILE)
+        while lanes:
+            lane, lanes = simd.lowest_bit(lanes), lanes & (lanes - 1)
+            x = np.uint64(tile * TILE + lane)
+            reach = compiled.reach_of(meter, rule.factor * standings.gaps[x])
+            if widen(tree.rule, reach, tree.margins[x]) + simd.item(ball.keys, lane) <= room:
+                retire(standings, x)
     replay(standings, ball.queue[:changed])
 
 
@@ -135,7 +117,7 @@ def _holds_k(meter: compiled.Meter, run: Run, p: int, radius: float, inner: floa
     lacking = k - (balls.count(meter, tree, ball, inner, inner, k)[0] if inner >= 0 else 1)
     above, key = inner, max(inner, balls.least_key_of(meter, tree, ball, k, outer))
     while above < outer:
-        listed = balls.gather(meter, tree, ball, above, key, len(tree.order))
+        listed = balls.gather(meter, tree, ball, above, key)
         for t in range(listed):
             if ball.positions[t] == p:
                 listed -= 1
@@ -176,7 +158,7 @@ def _take_turn(meter: compiled.Meter, run: Run, p: int, tag: int) -> int:
         inside, within = balls.count(meter, tree, ball, inner if inner >= 0 else outer, outer, rule.k)
         if within < rule.k:
             _reject_around(meter, run, p, outer)
-            return _DONE
+            return _NOBODY
         sure = inner >= 0 and inside >= rule.k
     while True:
         tiles = ball.queue[: balls.tiles_within(tree, ball, 0.0, standings.top_reaches)]
@@ -185,38 +167,34 @@ def _take_turn(meter: compiled.Meter, run: Run, p: int, tag: int) -> int:
                 return standings.top_tags[tile]
         if sure:
             _add(meter, run, p, tiles)
-            return _DONE
+            return _NOBODY
         sure = _holds_k(meter, run, p, radius, inner, outer)
         if not sure:
             retire(standings, p)
             ball.queue[0] = p // TILE
             replay(standings, ball.queue[:1])
-            return _DONE
+            return _NOBODY
 
 
 @compiled.jit
 def _order(meter: compiled.Meter, run: Run, start: int, blocks: np.ndarray) -> None:
-    """Work through the slots `blocks` in rounds. With only the root's, the turns are strictly in order."""
+    """Finish the slots `blocks`, one after another. With only the root's, the turns are strictly in order."""
     standings, rule = run.standings, run.rule
     # With this tag, the start comes before every other point of infinite gap.
-    run.waiting[0], run.waiting_gaps[0], depth = start - 2**32, np.inf, 1
-    while standings.top_gaps[-1] > rule.floor:
-        least = max(_ROUND * standings.top_gaps[-1], np.nextafter(rule.floor, np.inf))
-        for block in blocks:
-            while depth or standings.top_gaps[block] >= least:
-                if run.size[0] == rule.limit:
-                    return
-                tag = run.waiting[depth - 1] if depth else standings.top_tags[block]
-                if depth == 0:
-                    run.waiting[0], run.waiting_gaps[0], depth = tag, standings.top_gaps[block], 1
-                unchanged = standings.gaps[place_of(tag)] == run.waiting_gaps[depth - 1]
-                tag = _take_turn(meter, run, place_of(tag), tag) if unchanged else _DONE
-                if tag == _DONE:
-                    depth -= 1
-                else:
-                    run.waiting[depth], run.waiting_gaps[depth] = tag, standings.gaps[place_of(tag)]
-                    depth += 1
-                compiled.advance(meter, 0)
+    tag, depth = start - 2**32, 0
+    for block in blocks:
+        while (depth or standings.top_gaps[block] > rule.floor) and run.size[0] < rule.limit:
+            if tag == _NOBODY and depth == 0:
+                tag = standings.top_tags[block]
+            if tag != _NOBODY:
+                run.waiting[depth], run.waiting_gaps[depth] = tag, standings.gaps[place_of(tag)]
+                depth += 1
+            tag = run.waiting[depth - 1]
+            unchanged = standings.gaps[place_of(tag)] == run.waiting_gaps[depth - 1]
+            tag = _take_turn(meter, run, place_of(tag), tag) if unchanged else _NOBODY
+            depth -= tag == _NOBODY
+            compiled.advance(meter, 0)
+        compiled.advance(meter, 1)
 
 
 class TreeOrder:
@@ -249,7 +227,7 @@ class TreeOrder:
         # A run that is cut short must have taken its turns in order.
         in_blocks = rule.limit == n and len(tree.levels) > 2
         blocks = standings.slots[tree.levels[1] : tree.levels[2]] if in_blocks else standings.slots[-1:]
-        with self.space.phase("sample"):
+        with self.space.phase("sample", total=len(blocks) if in_blocks else None):
             self.space.call(_order, run, int((tree.order == rule.start).argmax()), blocks)
         sample, gaps = run.sample[: run.size[0]], run.sample_gaps[: run.size[0]]
         ranks = _greedy_ranks(sample, gaps) if in_blocks else np.arange(len(sample))
