@@ -2,6 +2,7 @@
 
 from metricspace.compiled import simd
 from metricspace.compiled.calls import contents
+from metricspace.compiled.bookmark import bookmark
 from metricspace.compiled.collector import (
     Collector,
     admits,
@@ -42,6 +43,7 @@ __all__ = [
     "aligned",
     "allocating",
     "batch",
+    "bookmark",
     "bound_for",
     "collect",
     "contents",

@@ -12,11 +12,11 @@ import numpy as np
 
 import metricspace as ms
 from metricspace import compiled
+from metricspace.compiled import simd
 from metricspace_plugins.algorithms.schedule import cut, rounds
 from metricspace_plugins.algorithms.tile_join.refine import (
     Candidates,
     Side,
-    accept,
     new_batch,
     new_candidates,
     new_side,
@@ -67,7 +67,7 @@ class ScanSearch(ms.Searcher):
         tables = table.address, self._table.address, self._parameters.address
         left = new_side(np.ascontiguousarray(tiles.order, np.int64))
         right = left if own else self._passive
-        _start(space.meter, answer.collector(), left)
+        _start(space.meter, answer.collector(), left, self.scan.exact)
         room = int(np.diff(tiles.starts).max() * np.diff(self.tiles.starts).max()) + 64
         threads = threading.local()
 
@@ -162,16 +162,55 @@ def _pairs(first: tuple[int, int], second: tuple[int, int], near: np.ndarray) ->
     return pairs[:count]
 
 
+@compiled.inline
+def _read(found: compiled.Collector, side: Side, position: int) -> None:
+    """`refresh` for an exact scan, which needs no slack and so can drop the ties that lose."""
+    row = simd.item(side.order, position)
+    side.radii[position], side.rivals[position] = (
+        compiled.radius_of(found, row),
+        compiled.rival_of(found, row),
+    )
+
+
 @compiled.jit
-def _start(meter: compiled.Meter, found: compiled.Collector, side: Side) -> None:
+def _start(meter: compiled.Meter, found: compiled.Collector, side: Side, exact: bool) -> None:
     for position in range(len(side.order)):
-        refresh(meter, found, side, position)
+        if exact:
+            _read(found, side, position)
+        else:
+            refresh(meter, found, side, position)
+
+
+@compiled.inline
+def _give(found: compiled.Collector, side: Side, position: int, other: int, distance: float) -> None:
+    # The radius lies beside those of its tile, while the row is seldom in the cache.
+    if distance <= simd.item(side.radii, position) and compiled.offer(
+        found, simd.item(side.order, position), other, distance
+    ):
+        _read(found, side, position)
+
+
+@compiled.inline
+def _accept(found: compiled.Collector, left: Side, right: Side, reported: Candidates, count: int) -> None:
+    """Hand over the distances that an exact scan reported."""
+    for t in range(count):
+        a, b, distance = (
+            simd.item(reported.left, t),
+            simd.item(reported.right, t),
+            simd.item(reported.floors, t),
+        )
+        i, j = simd.item(left.order, a), simd.item(right.order, b)
+        if found.indices.shape[1]:
+            _give(found, left, a, j, distance)
+            _give(found, right, b, i, distance)
+        else:
+            compiled.collect(found, i, j, distance)
 
 
 @compiled.jit
 def _meet(meter: compiled.Meter, join: Join, pairs: np.ndarray) -> None:
     found, left, right, reported = join.found, join.left, join.right, join.candidates
-    counts = compiled.simd.scratch(np.int64, 4)
+    counts = simd.scratch(np.int64, 4)
     for t in range(len(pairs)):
         a, b = pairs[t, 0], pairs[t, 1]
         same = np.int64(found.symmetric and a == b)
@@ -194,8 +233,7 @@ def _meet(meter: compiled.Meter, join: Join, pairs: np.ndarray) -> None:
                 meter, join.entry, join.tables[0], join.tables[1], join.tables[2], meeting
             )
             if join.exact:
-                for s in range(count):
-                    accept(meter, found, left, right, reported.left[s], reported.right[s], reported.floors[s])
+                _accept(found, left, right, reported, count)
             else:
                 refine(meter, found, left, right, reported, count, join.batch)
             if counts[3] == 0:

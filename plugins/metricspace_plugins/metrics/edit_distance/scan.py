@@ -12,17 +12,17 @@ import numpy as np
 
 from metricspace import compiled
 from metricspace.compiled import simd
-from metricspace_plugins.metrics.edit_distance import lanes
+from metricspace_plugins.metrics.edit_distance import lanes, signatures
 from metricspace_plugins.metrics.edit_distance.lanes import NO_LIMIT, Jobs
-from metricspace_plugins.metrics.edit_distance.signatures import LANES, Boxes, bounds
+from metricspace_plugins.metrics.edit_distance.signatures import LANES, Box
 from metricspace_plugins.metrics.edit_distance.tiles import TILE, Strings
 
 _NOBODY = 2**31 - 1
-_LANE_NUMBERS = np.arange(LANES, dtype=np.int16)
+_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
-_ENOUGH_JOBS = 32
-_JOBS = _ENOUGH_JOBS + LANES + 3
-_JOB_LANES = _JOBS * LANES
+_ENOUGH_VISITS = 96
+_VISITS = _ENOUGH_VISITS + 2 * LANES
+_VISIT_LANES = _VISITS * LANES
 
 # Past either, the scan pauses: for smaller radii, and for Ctrl-C.
 _ENOUGH_PAIRS = 768
@@ -32,6 +32,7 @@ _ENOUGH_CELLS = 2**22
 class Wants(NamedTuple):
     """What the strings of a tile want, in integers that fit a vector, by their place in the tile."""
 
+    tile: int
     first: int
     size: int
     limits: np.ndarray
@@ -42,7 +43,7 @@ class Wants(NamedTuple):
 @compiled.inline
 def _wants(strings: Strings, tile: int, radii: np.ndarray, rivals: np.ndarray, room: Any) -> Wants:
     first, size = strings.starts[tile], strings.starts[tile + 1] - strings.starts[tile]
-    wants = Wants(first, size, room[0], room[1], room[2])
+    wants = Wants(tile, first, size, room[0], room[1], room[2])
     simd.store(wants.group_limits, 0, simd.splat(-1, np.int16, LANES))
     simd.store(wants.limits, (size - 1) // LANES * LANES, simd.splat(-1, np.int16, LANES))
     simd.store(wants.rivals, (size - 1) // LANES * LANES, simd.splat(-1, np.int32, LANES))
@@ -58,32 +59,105 @@ def _wants(strings: Strings, tile: int, radii: np.ndarray, rivals: np.ndarray, r
 
 
 @compiled.inline
-def _singly(strings: Strings) -> Boxes:
-    return Boxes(strings.clipped_lengths, strings.clipped_lengths, strings.signatures, strings.signatures)
+def _groups_in_reach(box: Box, limit: int, right: Strings, theirs: Wants) -> Any:
+    """A mask of the groups of the right tile that may hold a partner."""
+    limits = simd.maximum(simd.load(theirs.group_limits, 0, LANES), limit)
+    real = simd.load(_LANE_NUMBERS, 0, LANES) * LANES < theirs.size
+    return real & (signatures.bounds_to_groups(box, right.boxes, theirs.tile) <= limits)
 
 
 @compiled.inline
-def _groups_in_reach(boxes: Boxes, at: int, limit: int, right: Strings, theirs: Wants) -> int:
-    """A bit for each group of the right tile that may hold a partner."""
-    limits = simd.maximum(simd.load(theirs.group_limits, 0, LANES), limit)
-    return simd.bits(bounds(boxes, at, right.groups, theirs.first // LANES) <= limits)
+def _plan(
+    left: Strings,
+    ours: Wants,
+    right: Strings,
+    theirs: Wants,
+    same: int,
+    place: int,
+    enough: int,
+    visits: np.ndarray,
+) -> tuple[int, int]:
+    """Steps 1 and 2, from `place` on, for strings of one length. Returns the next place and the count.
+
+    A visit of a left string to a right group is `place * LANES + group`.
+    """
+    count, length, groups = 0, left.lengths[ours.first + place], simd.load(_LANE_NUMBERS, 0, LANES)
+    while place < ours.size and count < enough:
+        if place % LANES == 0:
+            box = signatures.box_of_group(left.boxes, ours.tile, place // LANES)
+            if not simd.bits(_groups_in_reach(box, ours.group_limits[place // LANES], right, theirs)):
+                place += LANES
+                continue
+        if simd.item(left.lengths, ours.first + place) != length:
+            break
+        box = signatures.box_of_string(left.fields, ours.first + place)
+        near = _groups_in_reach(box, simd.item(ours.limits, place), right, theirs)
+        if same:
+            near &= groups >= (place + 1) // LANES
+        count += simd.store_selected(visits, count, groups + place * LANES, near)
+        place += 1
+    return place, count
+
+
+@compiled.inline
+def _screen(left: Strings, ours: Wants, right: Strings, theirs: Wants, visits: np.ndarray, count: int) -> int:
+    """Step 3: keep the visits that may find a partner, and return their count."""
+    kept = 0
+    for start in range(0, count, LANES):
+        # Neither a branch nor a store depends on a test, so the processor overlaps many.
+        keep = 0
+        for t in range(min(LANES, count - start)):
+            place, group = divmod(simd.item(visits, start + t), LANES)
+            box = signatures.box_of_string(left.fields, ours.first + place)
+            limits = simd.maximum(
+                simd.load(theirs.limits, group * LANES, LANES), simd.item(ours.limits, place)
+            )
+            near = signatures.bounds_to_strings(box, right.fields, theirs.first // LANES + group) <= limits
+            keep |= np.int64(simd.bits(near) != 0) << t
+        chosen = (simd.splat(keep, np.int32, LANES) >> simd.load(_LANE_NUMBERS, 0, LANES)) & 1 != 0
+        kept += simd.store_selected(visits, kept, simd.load(visits, start, LANES), chosen)
+    return kept
 
 
 @compiled.inline
 def _limits(left: Strings, ours: Wants, place: int, right: Strings, theirs: Wants, first: int) -> Any:
     """The most that either end wants, for each pair of a string with a group: one less if it loses a tie."""
-    our_limit = simd.splat(simd.item(ours.limits, place), np.int16, LANES)
-    they_win = simd.load(right.order, theirs.first + first, LANES) < simd.item(ours.rivals, place)
-    their_limits = simd.load(theirs.limits, first, LANES)
-    we_win = simd.item(left.order, ours.first + place) < simd.load(theirs.rivals, first, LANES)
-    return simd.maximum(
-        simd.where(they_win, our_limit, our_limit - 1), simd.where(we_win, their_limits, their_limits - 1)
+    limit, limits = (
+        simd.splat(simd.item(ours.limits, place), np.int16, LANES),
+        simd.load(theirs.limits, first, LANES),
     )
+    they_win = simd.load(right.order, theirs.first + first, LANES) < simd.item(ours.rivals, place)
+    we_win = simd.item(left.order, ours.first + place) < simd.load(theirs.rivals, first, LANES)
+    return simd.maximum(simd.where(they_win, limit, limit - 1), simd.where(we_win, limits, limits - 1))
+
+
+@compiled.inline
+def _assign(
+    left: Strings, ours: Wants, right: Strings, theirs: Wants, same: int, visits: np.ndarray, jobs: Jobs
+) -> tuple[int, int]:
+    """Make jobs of the visits that the tie rule leaves. Returns their count, and that of their pairs."""
+    count = evaluated = 0
+    for visit in visits:
+        place, group = divmod(visit, LANES)
+        first, unmet, pairs = group * LANES, place + 1 if same else 0, LANES
+        limits, group = _limits(left, ours, place, right, theirs, first), theirs.first // LANES + group
+        if first < unmet or first + LANES > theirs.size:
+            places = simd.load(_LANE_NUMBERS, 0, LANES) + first
+            real = (places >= unmet) & (places < theirs.size)
+            limits, pairs = simd.where(real, limits, -1), simd.popcount(simd.bits(real))
+        box = signatures.box_of_string(left.fields, ours.first + place)
+        needed = np.int64(simd.bits(signatures.bounds_to_strings(box, right.fields, group) <= limits) != 0)
+        simd.store(jobs.limits, count * LANES, limits)
+        jobs.positions[np.uint64(count)], jobs.groups[np.uint64(count)] = ours.first + place, group
+        count, evaluated = count + needed, evaluated + needed * pairs
+    return count, evaluated
 
 
 @compiled.inline
 def _measure(left: Strings, right: Strings, width: int, length: int, jobs: Jobs, count: int) -> None:
     masks, letters = right.masks, left.text.values
+    for job in range(count):
+        jobs.texts[job] = simd.item(left.text.offsets, simd.item(left.order, jobs.positions[job]))
     for spare in range(count, count + 3):
         jobs.texts[spare], jobs.groups[spare] = jobs.texts[0], jobs.groups[0]
     if width == 2:
@@ -120,47 +194,22 @@ def scan(left: Strings, right: Strings, exact: int, meeting: compiled.Meeting) -
     room = simd.scratch(np.int16, TILE), simd.scratch(np.int32, TILE), simd.scratch(np.int16, LANES)
     theirs = _wants(right, meeting.right_tile, meeting.right_radii, meeting.right_rivals, room)
     jobs = Jobs(
-        simd.scratch(np.int64, _JOBS),
-        simd.scratch(np.int64, _JOBS),
-        simd.scratch(np.int64, _JOBS),
-        simd.scratch(np.int16, _JOB_LANES),
-        simd.scratch(np.int32, _JOB_LANES),
+        simd.scratch(np.int64, _VISITS),
+        simd.scratch(np.int64, _VISITS),
+        simd.scratch(np.int64, _VISITS),
+        simd.scratch(np.int16, _VISIT_LANES),
+        simd.scratch(np.int32, _VISIT_LANES),
     )
-    width, all_groups = right.widths[meeting.right_tile], (1 << (theirs.size + LANES - 1) // LANES) - 1
-    place, cells, screened, evaluated = meeting.counts[3], 0, 0, 0
+    visits, width = simd.scratch(np.int32, _VISITS), right.widths[theirs.tile]
+    place, cells, enough = meeting.counts[3], 0, _ENOUGH_VISITS if width <= 8 else 1
     while place < ours.size and meeting.counts[0] < _ENOUGH_PAIRS and cells < _ENOUGH_CELLS:
-        count, length = 0, left.lengths[ours.first + place]
-        while place < ours.size and count < _ENOUGH_JOBS:
-            position = ours.first + place
-            if place % LANES == 0:
-                limit = ours.group_limits[place // LANES]
-                if not all_groups & _groups_in_reach(left.groups, position // LANES, limit, right, theirs):
-                    place += LANES
-                    continue
-            if simd.item(left.lengths, position) != length:
-                break
-            unmet = place + 1 if meeting.same else 0
-            groups = _groups_in_reach(_singly(left), position, simd.item(ours.limits, place), right, theirs)
-            groups &= all_groups & (-1 << unmet // LANES)
-            text = simd.item(left.text.offsets, simd.item(left.order, position))
-            while groups:
-                first, groups, at = simd.lowest_bit(groups) * LANES, groups & (groups - 1), np.uint64(count)
-                places = simd.load(_LANE_NUMBERS, 0, LANES) + first
-                real = (places >= unmet) & (places < theirs.size)
-                limits = _limits(left, ours, place, right, theirs, first)
-                near = real & (
-                    bounds(_singly(left), position, _singly(right), theirs.first + first) <= limits
-                )
-                # The job is written in any case, and kept if needed: a branch here could not be predicted.
-                simd.store(jobs.limits, count * LANES, simd.where(near, limits, -1))
-                jobs.positions[at], jobs.texts[at] = position, text
-                jobs.groups[at] = (theirs.first + first) // LANES
-                needed, pairs = np.int64(simd.bits(near) != 0), simd.popcount(simd.bits(real))
-                count, screened, evaluated = count + needed, screened + pairs, evaluated + needed * pairs
-            place += 1
+        length = left.lengths[ours.first + place]
+        place, count = _plan(left, ours, right, theirs, meeting.same, place, enough, visits)
+        count = _screen(left, ours, right, theirs, visits, count)
+        count, evaluated = _assign(left, ours, right, theirs, meeting.same, visits[:count], jobs)
         if count:
             _measure(left, right, width, length, jobs, count)
             _report(jobs, count, meeting)
             cells += count * length * width
-    meeting.counts[1], meeting.counts[2] = evaluated if exact else 0, screened
-    meeting.counts[3] = place if place < ours.size else 0
+            meeting.counts[1] += evaluated * exact
+    compiled.bookmark(meeting, min(place, ours.size), ours.size, theirs.size)

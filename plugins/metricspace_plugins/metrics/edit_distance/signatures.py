@@ -1,8 +1,8 @@
 """A cheap lower bound on edit distance, from lengths and from which letters occur how often.
 
-A feature is "has a third e". An insertion or deletion changes one feature and the length, and a substitution
-two features. So twice the distance is at least the features that differ plus the difference in length. Each
-feature flips one bit of a signature; features that share a bit only weaken the bound.
+A feature is "has a third e". Each feature that one string has and the other lacks costs a deletion or a
+substitution, and if the other is longer, the excess costs insertions on top. Each feature sets one bit of a
+signature; features that share a bit only weaken the bound.
 """
 
 from typing import Any, NamedTuple
@@ -15,6 +15,8 @@ from metricspace.compiled import simd
 LANES = 32
 PLANES = 3
 BITS = 16 * PLANES
+FIELDS = 1 + PLANES
+"""A string is described by its length and the planes of its signature, each an int16."""
 LONGEST = 2**14
 """Lengths are clipped to this, which keeps the bound valid and within int16."""
 
@@ -23,29 +25,65 @@ _SHARED_BITS = 8
 _SAMPLE = 512
 
 
-class Boxes(NamedTuple):
-    """What the members of each set of strings have in common. Signatures lie in planes of 16 bits."""
+class Box(NamedTuple):
+    """What some strings have in common."""
 
-    shortest: np.ndarray
-    longest: np.ndarray
-    every: np.ndarray
-    """The bits that every member has, by (plane, set)."""
-    some: np.ndarray
-    """The bits that some member has."""
+    shortest: int
+    every: int
+    """The bits that every one has."""
+    longest: int
+    some: int
+    """The bits that at least one has."""
 
 
 @compiled.inline
-def bounds(left: Boxes, at: int, right: Boxes, first: int) -> Any:
-    """A lower bound from any member of one left set to any member of each of `LANES` right sets."""
-    shorter = simd.load(right.shortest, first, LANES) - simd.item(left.longest, at)
-    longer = simd.item(left.shortest, at) - simd.load(right.longest, first, LANES)
-    twice = excess = simd.maximum(simd.maximum(shorter, longer), 0)
+def _read(fields: np.ndarray, at: int) -> tuple[int, int]:
+    bits = 0
     for plane in range(PLANES):
-        here, there = plane * left.every.shape[1] + at, plane * right.every.shape[1] + first
-        lost = simd.item(left.every, here) & ~simd.load(right.some, there, LANES)
-        gained = simd.load(right.every, there, LANES) & ~simd.splat(simd.item(left.some, here), lost, LANES)
-        twice += simd.popcount(lost | gained)
-    return simd.maximum(excess, (twice + 1) >> 1)
+        bits |= (simd.item(fields, at + (1 + plane) * LANES) & 0xFFFF) << 16 * plane
+    return simd.item(fields, at), bits
+
+
+@compiled.inline
+def box_of_string(strings: np.ndarray, position: int) -> Box:
+    """From an array by (group, field, lane)."""
+    length, bits = _read(strings, position + position // LANES * (FIELDS - 1) * LANES)
+    return Box(length, bits, length, bits)
+
+
+@compiled.inline
+def box_of_group(groups: np.ndarray, tile: int, group: int) -> Box:
+    """From an array by (tile, low or high end, field, group)."""
+    low = 2 * tile * FIELDS * LANES + group
+    (shortest, every), (longest, some) = _read(groups, low), _read(groups, low + FIELDS * LANES)
+    return Box(shortest, every, longest, some)
+
+
+@compiled.inline
+def _bounds(box: Box, fields: np.ndarray, low: int, high: int) -> Any:
+    losses = simd.maximum(simd.load(fields, low, LANES) - box.longest, 0)
+    gains = simd.maximum(box.shortest - simd.load(fields, high, LANES), 0)
+    for plane in range(PLANES):
+        at = (1 + plane) * LANES
+        every, some = (
+            simd.splat(box.every >> 16 * plane, fields, LANES),
+            simd.splat(box.some >> 16 * plane, fields, LANES),
+        )
+        losses += simd.popcount(every & ~simd.load(fields, high + at, LANES))
+        gains += simd.popcount(simd.load(fields, low + at, LANES) & ~some)
+    return simd.maximum(losses, gains)
+
+
+@compiled.inline
+def bounds_to_strings(box: Box, strings: np.ndarray, group: int) -> Any:
+    """A lower bound from anything in the box to each string of a group."""
+    return _bounds(box, strings, group * FIELDS * LANES, group * FIELDS * LANES)
+
+
+@compiled.inline
+def bounds_to_groups(box: Box, groups: np.ndarray, tile: int) -> Any:
+    """A lower bound from anything in the box to anything in each group of a tile."""
+    return _bounds(box, groups, 2 * tile * FIELDS * LANES, (2 * tile + 1) * FIELDS * LANES)
 
 
 def choose_features(strings: compiled.Ragged, letters: int) -> np.ndarray:
@@ -53,12 +91,13 @@ def choose_features(strings: compiled.Ragged, letters: int) -> np.ndarray:
     holders, size = np.zeros((letters, _REPEATS + 1), np.int64), len(strings.offsets) - 1
     sample = np.arange(0, size, 1 + size // _SAMPLE)
     _count_holders(strings, sample, holders)
-    # Common letters and first occurrences break ties, so that features beyond the sample get spare bits too.
     spread = (holders * (len(sample) - holders)).T.ravel()
     best = np.argsort(-spread, kind="stable")[: 4 * BITS]
     ranks, own = np.arange(len(best)), BITS - _SHARED_BITS
     features = np.zeros(len(spread), np.int64)
     features[best] = 1 << np.where(ranks < own, BITS - 1 - ranks, (BITS - 1 - ranks) % _SHARED_BITS)
+    # A common feature would drown the others on a shared bit.
+    features[best[own:][4 * holders.T.ravel()[best[own:]] > len(sample)]] = 0
     features = features.reshape(-1, letters).T.copy()
     features[:, _REPEATS] = 0
     return features
@@ -82,6 +121,6 @@ def signature(string: np.ndarray, features: np.ndarray) -> int:
     simd.store(seen, 0, simd.splat(0, seen, 128))
     for at in range(len(string)):
         letter = simd.item(string, at)
-        bits ^= simd.item(features, letter * (_REPEATS + 1) + seen[letter])
+        bits |= simd.item(features, letter * (_REPEATS + 1) + seen[letter])
         seen[letter] = min(seen[letter] + 1, _REPEATS)
     return bits

@@ -9,10 +9,10 @@ from metricspace import compiled
 from metricspace.compiled import simd
 from metricspace_plugins.metrics.edit_distance.signatures import (
     BITS,
+    FIELDS,
     LANES,
     LONGEST,
     PLANES,
-    Boxes,
     signature,
 )
 
@@ -42,16 +42,17 @@ class Masks(NamedTuple):
 
 
 class Strings(NamedTuple):
-    """What the scan reads. Arrays by position, and by group, run on for a vector past the last."""
+    """What the scan reads. Arrays by position are filled up to whole groups."""
 
     starts: np.ndarray
     order: np.ndarray
     text: compiled.Ragged
     """By index, not by position."""
     lengths: np.ndarray
-    clipped_lengths: np.ndarray
-    signatures: np.ndarray
-    groups: Boxes
+    fields: np.ndarray
+    """Lengths and signatures, by (group, field, lane)."""
+    boxes: np.ndarray
+    """Their ranges, by (tile, low or high end, field, group)."""
     widths: np.ndarray
     """For each tile, the bytes in a lane: 2, 4, 8 or a multiple of 8."""
     masks: Masks
@@ -64,18 +65,21 @@ def arrange(text: compiled.Ragged, features: np.ndarray) -> ms.Tiles:
     _sign(text, features, keys, signatures)
     keys.sort()
     groups = -(-size // LANES)
-    order, lengths = np.zeros((2, groups * LANES), np.int32)
-    points = np.zeros((1 + PLANES, groups * LANES), np.int16)
-    boxes = np.zeros((2 + 2 * PLANES, groups + LANES), np.int16)
-    boxes = Boxes(boxes[0], boxes[1], boxes[2 : 2 + PLANES], boxes[2 + PLANES :])
-    _describe(text, keys, signatures, order, lengths, points, boxes)
-    starts, widths, mask_starts, centres = _cut(lengths, size, points[PLANES], letters)
+    order, lengths = compiled.aligned((2, groups * LANES), np.int32)
+    fields = compiled.aligned((groups, FIELDS, LANES), np.int16)
+    _describe(text, keys, signatures, order, lengths, fields)
+    starts, widths, mask_starts = _cut(lengths, size, letters)
+    boxes, centres = (
+        compiled.aligned((len(widths), 2, FIELDS, LANES), np.int16),
+        np.empty((len(widths), 1 + _CENTRE_BITS)),
+    )
+    _summarise(starts, fields, boxes, centres)
     memory = compiled.aligned((int(mask_starts[-1]),), np.uint8)
     masks = Masks(
         memory.view(np.uint16), memory.view(np.uint32), memory.view(np.uint64), mask_starts, letters
     )
     _mark(text, order[:size], memory, masks)
-    strings = Strings(starts, order, text, lengths, points[0], points[1:], boxes, widths, masks)
+    strings = Strings(starts, order, text, lengths, fields, boxes, widths, masks)
     return ms.Tiles(order[:size], starts, centres, strings)
 
 
@@ -98,24 +102,36 @@ def _describe(
     signatures: np.ndarray,
     order: np.ndarray,
     lengths: np.ndarray,
-    points: np.ndarray,
-    boxes: Boxes,
+    fields: np.ndarray,
 ) -> None:
     for position in range(len(order)):
         # Spare lanes repeat the last string, so they leave their group's box as it is.
         index = np.int64(keys[min(position, len(keys) - 1)]) & (2**31 - 1)
         order[position], lengths[position] = index, len(compiled.row(text, index))
-        points[0, position] = min(lengths[position], LONGEST)
+        fields[position // LANES, 0, position % LANES] = min(lengths[position], LONGEST)
         for plane in range(PLANES):
-            points[1 + plane, position] = signatures[index] >> 16 * plane
-    for group in range(len(order) // LANES):
-        first = group * LANES
-        boxes.shortest[group], boxes.longest[group] = points[0, first], points[0, first + LANES - 1]
-        for plane in range(PLANES):
-            bits, every, some = compiled.row(points, 1 + plane), -1, 0
-            for lane in range(LANES):
-                every, some = every & simd.item(bits, first + lane), some | simd.item(bits, first + lane)
-            boxes.every[plane, group], boxes.some[plane, group] = every, some
+            fields[position // LANES, 1 + plane, position % LANES] = signatures[index] >> 16 * plane
+
+
+@compiled.jit
+def _summarise(starts: np.ndarray, fields: np.ndarray, boxes: np.ndarray, centres: np.ndarray) -> None:
+    for tile in range(len(boxes)):
+        first, last = starts[tile] // LANES, (starts[tile + 1] - 1) // LANES
+        for place in range(LANES):
+            group = min(first + place, last)
+            boxes[tile, 0, 0, place], boxes[tile, 1, 0, place] = (
+                fields[group, 0, 0],
+                fields[group, 0, LANES - 1],
+            )
+            for field in range(1, FIELDS):
+                every, some = -1, 0
+                for lane in range(LANES):
+                    every, some = every & fields[group, field, lane], some | fields[group, field, lane]
+                boxes[tile, 0, field, place], boxes[tile, 1, field, place] = every, some
+        middle = (starts[tile] + starts[tile + 1]) // 2
+        centres[tile, 0] = fields[middle // LANES, 0, middle % LANES]
+        for bit in range(_CENTRE_BITS):
+            centres[tile, 1 + bit] = (fields[middle // LANES, PLANES, middle % LANES] >> (15 - bit)) & 1
 
 
 @compiled.inline
@@ -128,8 +144,8 @@ def _width(lengths: np.ndarray, group: int) -> int:
 
 
 @compiled.allocating
-def _cut(lengths: np.ndarray, size: int, top_bits: np.ndarray, letters: int) -> tuple[np.ndarray, ...]:
-    """The starts and widths of the tiles, the starts of the groups' masks, and the tiles' centres."""
+def _cut(lengths: np.ndarray, size: int, letters: int) -> tuple[np.ndarray, ...]:
+    """The starts and widths of the tiles, and the starts of the groups' masks."""
     groups = len(lengths) // LANES
     starts, widths = np.empty(groups + 1, np.int64), np.empty(groups, np.int64)
     mask_starts = np.empty(groups + 1, np.int64)
@@ -147,13 +163,7 @@ def _cut(lengths: np.ndarray, size: int, top_bits: np.ndarray, letters: int) -> 
             starts[tiles], widths[tiles], tiles, load = first, width, tiles + 1, 0
         load += LANES * lengths[first + LANES - 1]
     starts[tiles] = size
-    centres = np.empty((tiles, 1 + _CENTRE_BITS))
-    for tile in range(tiles):
-        middle = (starts[tile] + starts[tile + 1]) // 2
-        centres[tile, 0] = lengths[middle]
-        for bit in range(_CENTRE_BITS):
-            centres[tile, 1 + bit] = (top_bits[middle] >> (15 - bit)) & 1
-    return starts[: tiles + 1], widths[:tiles], mask_starts, centres
+    return starts[: tiles + 1], widths[:tiles], mask_starts
 
 
 @compiled.inline

@@ -96,4 +96,5 @@ def scan(left: Panels, right: Panels, divisor: int, meeting: compiled.Meeting) -
                     ratios.report(left.points, row, right.points, wants, place, differences, divisor, meeting)
                     evaluated += ratios.pairs_of(row, wants, place, meeting.same)
         position = end
-    ratios.finish(meeting, wants, position - start, stop - start, evaluated)
+    meeting.counts[1] = evaluated
+    compiled.bookmark(meeting, position - start, stop - start, wants.size)

@@ -137,13 +137,3 @@ def pairs_of(position: int, wants: Wants, place: int, same: int) -> int:
     """How many pairs one left point makes with one group."""
     start = max(place, position + 1 - wants.first) if same else place
     return max(0, min(place + LANES, wants.size) - start)
-
-
-@compiled.inline
-def finish(meeting: compiled.Meeting, wants: Wants, done: int, size: int, evaluated: int) -> None:
-    """Count the work of a scan that has got through `done` of its `size` left points, and mark its place."""
-    before = meeting.counts[3]
-    screened = (done - before) * wants.size
-    if meeting.same:
-        screened -= (done - before) * (before + 1 + done) // 2
-    meeting.counts[1], meeting.counts[2], meeting.counts[3] = evaluated, screened, done if done < size else 0

@@ -135,4 +135,5 @@ def scan(left: Postings, right: Postings, parameters: Any, meeting: compiled.Mee
                 ratios.report(left.points, position, right.points, wants, place, differences, UNION, meeting)
                 evaluated += ratios.pairs_of(position, wants, place, meeting.same)
         position += 1
-    ratios.finish(meeting, wants, position - start, stop - start, evaluated)
+    meeting.counts[1] = evaluated
+    compiled.bookmark(meeting, position - start, stop - start, wants.size)
