@@ -94,8 +94,11 @@ def _frame_plane(ax: Axes, plane: Plane) -> None:
     _frame(ax, *plane.axes)
     if plane.axes[1] != "row":
         ax.set_aspect("equal", adjustable="datalim")
-    legend = ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
-    for handle in legend.get_lines():
+    _legend(ax)
+
+
+def _legend(ax: Axes) -> None:
+    for handle in ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False).get_lines():
         handle.set_markersize(6)
 
 
@@ -141,10 +144,24 @@ def histogram(ax: Axes, series: Mapping[str, np.ndarray], x: str, y: str) -> Non
     for (label, values), colour in zip(series.items(), (BLUE, ORANGE), strict=False):
         ax.stairs(*np.histogram(values, bins, span), fill=True, alpha=0.65, color=colour, label=label)
     if any(series):
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+        _legend(ax)
     ax.locator_params(axis="y", integer=True, nbins=5)
     ax.yaxis.set_major_formatter(_short)
     _frame(ax, x, y)
+
+
+def _scale_evaluations(ax: Axes, axis: str, spent: float, pairs: int) -> None:
+    """From zero, and logarithmic where brute force would dwarf the run."""
+    top = max(1, spent, pairs)
+    if top > 20 * spent > 0:
+        digits = len(str(pairs))
+        step = 1 + digits // 6
+        getattr(ax, f"set_{axis}scale")("symlog", linthresh=10**step, linscale=step)
+        ax.set(**{f"{axis}ticks": [0, *10.0 ** np.arange(step, digits, step)], f"{axis}lim": (0, 2.0 * top)})
+    else:
+        ax.set(**{f"{axis}lim": (0, 1.05 * top)})
+        ax.locator_params(axis=axis, integer=True, nbins=5)
+    getattr(ax, f"{axis}axis").set_major_formatter(_short)
 
 
 def phases(ax: Axes, cost: Cost) -> None:
@@ -152,23 +169,15 @@ def phases(ax: Axes, cost: Cost) -> None:
     ax.barh(range(len(counts)), counts, color=[BLUE] * len(cost.phases) + [GREY], height=0.35)
     for place, (name, count) in enumerate(zip(names, counts, strict=True)):
         ax.text(0, place - 0.22, f" {shorten(name, 30)}: {count:,}", va="bottom", parse_math=False)
-    ax.set(xlim=(0, max(1, *counts)), ylim=(len(counts) - 0.6, -0.7), yticks=[])
-    ax.locator_params(axis="x", integer=True, nbins=5)
-    ax.xaxis.set_major_formatter(_short)
+    ax.set(ylim=(len(counts) - 0.6, -0.7), yticks=[])
+    _scale_evaluations(ax, "x", cost.evaluations, cost.pairs)
     _frame(ax, "evaluations", "")
 
 
 def over_time(ax: Axes, seconds: np.ndarray, evaluations: np.ndarray, pairs: int) -> None:
-    """On a logarithmic scale where brute force would flatten the curve."""
-    ax.plot(seconds, evaluations, color=BLUE, marker="." if len(seconds) < 40 else "", label="this run")
+    ax.plot(seconds, evaluations, color=BLUE, label="this run", clip_on=False, zorder=3)
     ax.axhline(pairs, color=GREY, linestyle="--", label="brute force, in all")
-    if pairs > 20 * evaluations.max() > 0:
-        ax.set_yscale("log", nonpositive="mask")
-        ax.set_ylim(max(1, evaluations.max() / 100), 2 * pairs)
-        ax.minorticks_off()
-    else:
-        ax.set_ylim(0, 1.05 * max(1, pairs, evaluations.max()))
     ax.set_xlim(left=0)
-    ax.yaxis.set_major_formatter(_short)
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+    _scale_evaluations(ax, "y", evaluations.max(), pairs)
+    _legend(ax)
     _frame(ax, "seconds", "evaluations so far")

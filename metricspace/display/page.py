@@ -69,6 +69,6 @@ def chart(
     width, height = inches
     figure, file = Figure(inches), io.BytesIO()
     # Fixed margins, since a layout engine would draw everything twice.
-    draw(figure.add_axes((0.9 / width, 0.55 / height, 1 - 1.05 / width, 1 - 0.95 / height)), *arguments)
+    draw(figure.add_axes((0.9 / width, 0.55 / height, 1 - 1.15 / width, 1 - 0.95 / height)), *arguments)
     figure.savefig(file, format="svg", dpi=130, metadata={"Date": None})
     return image(file.getvalue(), "svg+xml", description)

@@ -7,7 +7,6 @@ import numpy as np
 
 from metricspace.display.statistics import some_rows
 from metricspace.errors import InputError
-from metricspace.index import Index
 from metricspace.metrics import Metric
 from metricspace.points import as_points, as_vectors, take
 from metricspace.results.base import Result
@@ -78,6 +77,8 @@ def _project(vectors: np.ndarray) -> np.ndarray:
 
 def _scale(objects: Any, metric: Metric) -> np.ndarray:
     """Classical scaling of the landmarks, and every object triangulated from them."""
+    from metricspace.index import Index  # it loads numba, which a report does without
+
     landmarks = some_rows(len(objects), _LANDMARKS)
     graph = Index(take(objects, landmarks), metric=metric, algorithm="brute_force").knn(
         objects, len(landmarks)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
+def counted(number: int | np.integer, noun: str, plural: str = "") -> str:
     """A number and its noun, such as "1 pair" or "1,200 pairs"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from metricspace.atomic import StrPath
 from metricspace.errors import ConfigError
 from metricspace.extras import needs_extra
 from metricspace.plugin import Plugin
-from metricspace.results import exports
 from metricspace.results.base import Result, counted
 
 if TYPE_CHECKING:
@@ -48,6 +48,11 @@ class Layout(Plugin):
     include_self: bool
 
 
+def _exports() -> Any:
+    """Imported on first use, since it loads Arrow."""
+    return import_module("metricspace.results.exports")
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Edges(Result, ABC):
     """The base of `Graph` and `Pairs`. A distance of zero is an edge like any other, in every export."""
@@ -58,7 +63,8 @@ class Edges(Result, ABC):
     point_columns: ClassVar[tuple[str, ...]] = ("source", "target")
 
     def table(self) -> dict[str, np.ndarray]:
-        edges = next(self.blocks(max(self.size, 1)), Block(*np.empty((2, 0), np.int64), np.empty(0)))
+        nobody = np.empty(0, np.int64)
+        edges = next(self.blocks(max(self.size, 1)), Block(nobody, nobody, np.empty(0)))
         return {"source": edges.i, "target": edges.j, "distance": edges.distances}
 
     @property
@@ -106,19 +112,19 @@ class Edges(Result, ABC):
 
     def to_frame(self) -> DataFrame:
         """A pandas edge list: `source`, `target`, `distance`, and with ids `source_id` and `target_id`."""
-        return exports.frame(self)
+        return _exports().frame(self)
 
     def to_parquet(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the columns of `to_frame` to a Parquet file."""
-        exports.write_parquet(self, path, overwrite=overwrite)
+        _exports().write_parquet(self, path, overwrite=overwrite)
 
     def to_matrix_market(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the matrix of `to_sparse` to a Matrix Market file."""
-        exports.write_matrix_market(self, path, overwrite=overwrite)
+        _exports().write_matrix_market(self, path, overwrite=overwrite)
 
     def to_graphml(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write a GraphML file. Nodes are row numbers, with any id as `label`. Edges have a `distance`."""
-        exports.write_graphml(self, path, overwrite=overwrite)
+        _exports().write_graphml(self, path, overwrite=overwrite)
 
     def _rows_in_words(self) -> str:
         return counted(self.shape[0], *(("query", "queries") if self.index_size else ("point",)))

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import html
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from metricspace.atomic import StrPath, whole_file
 from metricspace.extras import needs_extra
@@ -49,10 +53,6 @@ def frame(edges: Edges) -> DataFrame:
 
 
 def write_parquet(edges: Edges, path: StrPath, *, overwrite: bool) -> None:
-    with needs_extra("frames", "to_parquet"):
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
     named = _named_ends(edges)
     ids = pa.array(map(str, edges.ids) if named else [], pa.large_string())
     numbers = [("source", pa.int64()), ("target", pa.int64()), ("distance", pa.float64())]
@@ -63,37 +63,42 @@ def write_parquet(edges: Edges, path: StrPath, *, overwrite: bool) -> None:
             writer.write_table(pa.table([*block, *names], schema=schema))
 
 
+def _lines(*parts: str | np.ndarray) -> pa.Buffer:
+    """For each row of the arrays, the parts one after another. Numbers are written to read back exactly."""
+    texts = [part if isinstance(part, str) else pc.cast(pa.array(part), pa.string()) for part in parts]
+    lines = pc.binary_join_element_wise(*texts, "")
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+
+
 def write_matrix_market(edges: Edges, path: StrPath, *, overwrite: bool) -> None:
-    with whole_file(path, overwrite=overwrite) as partial, partial.open("w", encoding="ascii") as file:
-        file.write(f"%%MatrixMarket matrix coordinate real {'general' if edges.directed else 'symmetric'}\n")
-        file.write("{} {} {}\n".format(*edges.shape, edges.size))
+    header = "%%MatrixMarket matrix coordinate real {}\n{} {} {}\n"
+    with whole_file(path, overwrite=overwrite) as partial, partial.open("wb") as file:
+        file.write(
+            header.format("general" if edges.directed else "symmetric", *edges.shape, edges.size).encode()
+        )
         for i, j, distances in edges.blocks():
             # A symmetric file holds the lower triangle.
-            rows, columns = (i + 1, j + 1) if edges.directed else (j + 1, i + 1)
-            entries = zip(rows.tolist(), columns.tolist(), distances.tolist(), strict=True)
-            file.write("".join([f"{row} {column} {distance!r}\n" for row, column, distance in entries]))
+            rows, columns = (i, j) if edges.directed else (j, i)
+            file.write(_lines(rows + 1, " ", columns + 1, " ", distances, "\n"))
 
 
 def write_graphml(edges: Edges, path: StrPath, *, overwrite: bool) -> None:
+    start = '<edge source="q' if edges.index_size else '<edge source="'
+    with whole_file(path, overwrite=overwrite) as partial, partial.open("wb") as file:
+        file.write(_GRAPHML.format("directed" if edges.directed else "undirected").encode())
+        file.writelines(map(str.encode, _nodes(edges)))
+        for i, j, distances in edges.blocks():
+            file.write(_lines(start, i, '" target="', j, '"><data key="d">', distances, "</data></edge>\n"))
+        file.write(b"</graph>\n</graphml>\n")
+
+
+def _nodes(edges: Edges) -> Iterator[str]:
     rows, points = edges.shape
-    query = "q" if edges.index_size else ""
-    with whole_file(path, overwrite=overwrite) as partial, partial.open("w", encoding="utf-8") as file:
-        file.write(_GRAPHML.format("directed" if edges.directed else "undirected"))
-        file.writelines(f'<node id="q{row}"/>\n' for row in range(rows if query else 0))
-        if edges.ids is None:
-            file.writelines(f'<node id="{row}"/>\n' for row in range(points))
-        else:
-            file.writelines(
-                f'<node id="{row}"><data key="label">{_xml_text(str(name))}</data></node>\n'
-                for row, name in enumerate(edges.ids)
-            )
-        for block in edges.blocks():
-            lines = [
-                f'<edge source="{query}{i}" target="{j}"><data key="d">{distance!r}</data></edge>\n'
-                for i, j, distance in zip(*(column.tolist() for column in block), strict=True)
-            ]
-            file.write("".join(lines))
-        file.write("</graph>\n</graphml>\n")
+    if edges.index_size:
+        yield from (f'<node id="q{row}"/>\n' for row in range(rows))
+    for row in range(points):
+        label = "" if edges.ids is None else f'<data key="label">{_xml_text(str(edges.ids[row]))}</data>'
+        yield f'<node id="{row}">{label}</node>\n'
 
 
 def _xml_text(text: str) -> str:

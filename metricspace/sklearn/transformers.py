@@ -92,14 +92,15 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _points(self, X: Any, *, reset: bool) -> Any:
         if self.metric in _OF_TABLES:
-            return validate_data(self, X, reset=reset, accept_sparse=True)
-        if len(shape := getattr(X, "shape", ())) == 2:
+            return validate_data(self, X, reset=reset, accept_sparse="csr")
+        if getattr(X, "ndim", None) == 2 or hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
-            if shape[1] == 1 and (column := np.asarray(X)).dtype.kind in "OUST" and column.ndim == 2:
+            if X.shape[1] == 1 and (column := np.asarray(X)).dtype.kind in "OUST" and column.ndim == 2:
                 return column[:, 0]  # one column of texts or objects, as a ColumnTransformer hands it over
         elif reset:
             for stale in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(stale, None)
+                if hasattr(self, stale):
+                    delattr(self, stale)
         return X
 
     def _queries(self, X: Any) -> Any:

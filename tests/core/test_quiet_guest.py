@@ -58,7 +58,7 @@ def test_each_missing_extra_gives_its_install_command(expected):
     python(
         """
         import sys
-        sys.modules.update(dict.fromkeys(["scipy", "sklearn", "pandas", "pyarrow", "matplotlib", "dask"]))
+        sys.modules.update(dict.fromkeys(["scipy", "sklearn", "pandas", "matplotlib", "dask"]))
         """,
         START,
         """
@@ -70,7 +70,6 @@ def test_each_missing_extra_gives_its_install_command(expected):
             ("sklearn", graph.to_sparse),
             ("sklearn", lambda: __import__("metricspace.sklearn")),
             ("frames", graph.to_frame),
-            ("frames", lambda: graph.to_parquet("never written")),
             ("plots", graph.plot),
         ]:
             with pytest.raises(ms.MissingExtraError) as caught:

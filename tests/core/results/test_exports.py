@@ -1,5 +1,6 @@
 import math
-import tracemalloc
+import subprocess
+import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -138,7 +139,7 @@ def test_graphml_keeps_text_as_text(tmp_path):
     assert graph.get("edgedefault") == "undirected"
     assert [node[0].text for node in graph.findall("{*}node")] == [*TEXTS, r"nul\x00"]
     assert [(edge.attrib, edge[0].text) for edge in graph.findall("{*}edge")] == [
-        ({"source": "0", "target": "1"}, "0.0")
+        ({"source": "0", "target": "1"}, "0")
     ]
 
 
@@ -167,13 +168,18 @@ def test_an_interrupted_write_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_text_export_holds_one_block_at_a_time(tmp_path):
-    def peak(n):
-        graph = ms.Graph(np.zeros((n, 16), np.int64), np.zeros((n, 16)))
-        tracemalloc.start()
-        graph.to_matrix_market(tmp_path / f"{n}.mtx")
-        size = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return size
+def test_file_exports_hold_one_block_at_a_time(tmp_path):
+    program = """
+import numpy as np, pyarrow, metricspace as ms
 
-    assert peak(12_000) < 1.5 * peak(4_096)
+def peak(n):
+    graph = ms.Graph(np.zeros((n, 16), np.int64), np.zeros((n, 16)))
+    graph.to_matrix_market(f"{n}.mtx"), graph.to_graphml(f"{n}.graphml")
+    return pyarrow.default_memory_pool().max_memory()
+
+print(peak(5_000), peak(25_000))
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True)
+    small, large = map(int, done.stdout.split())
+    assert large < 1.5 * small
+    assert scipy.io.mmread(tmp_path / "25000.mtx").nnz == 400_000
