@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -150,7 +150,7 @@ def histogram(ax: Axes, series: Mapping[str, np.ndarray], x: str, y: str) -> Non
     _frame(ax, x, y)
 
 
-def _scale_evaluations(ax: Axes, axis: str, spent: float, pairs: int) -> None:
+def _scale_evaluations(ax: Axes, axis: Literal["x", "y"], spent: float, pairs: int) -> None:
     """From zero, and logarithmic where brute force would dwarf the run."""
     top = max(1, spent, pairs)
     if top > 20 * spent > 0:
