@@ -126,7 +126,7 @@ class Space:
     @cached_property
     def kernel(self) -> Kernel | None:
         """The metric's compiled form, if it has one."""
-        return self.metric.kernel(self.points)
+        return self.metric.kernel(self.points) if len(self) else None
 
     @cached_property
     def query_kernel(self) -> Kernel:
