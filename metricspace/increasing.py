@@ -50,14 +50,18 @@ def search_beneath(method: NeighbourMethod, space: Space, answer: Answer) -> Map
     return _Refinement(space, beneath, answer).fill(method.search, searcher)
 
 
-def reach_beneath(space: Space, beneath: Space, values: Any) -> np.ndarray:
-    """The most that the underlying metric can return for a pair whose distance is at most each value."""
-    (own, own_noise), (other, other_noise) = (
-        (float(each.meter["tolerance"]), float(each.meter["noise"])) for each in (space, beneath)
-    )
+def limits_beneath(space: Space, beneath: Space, values: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the most that the underlying metric can return for a pair, at each distance."""
     metric: Any = space.metric
-    exact = metric.to_underlying(np.asarray(values, float) * (1 + 2 * own) + 2 * own_noise)
-    return np.asarray(exact, float) * (1 + 2 * other + 1e-12) + 2 * other_noise
+
+    def blur(values: Any, each: Space, sign: int) -> np.ndarray:
+        tolerance, noise = each.meter["tolerance"], each.meter["noise"]
+        with np.errstate(over="ignore"):
+            values = np.asarray(values, float) * (1 + sign * (2 * tolerance + 1e-14))
+        return np.maximum(values + sign * 2 * noise, 0)
+
+    least, most = (blur(metric.to_underlying(blur(values, space, sign)), beneath, sign) for sign in (-1, 1))
+    return least, most
 
 
 class _Refinement:
@@ -67,7 +71,7 @@ class _Refinement:
 
     def fill(self, search: Callable[..., Any], searcher: Callable[[], Searcher | None]) -> Mapping[str, Any]:
         k = self.answer.k
-        radius = np.inf if k else reach_beneath(self.space, self.beneath, [self.answer.radius])[0]
+        radius = np.inf if k else self._reach([self.answer.radius])[0]
         width = min(k + 1, self.others) if k else 0
         candidates = Answer(self.beneath, k=width, radius=radius, any_ties=True)
         details = search(self.beneath, candidates) or {}
@@ -112,15 +116,18 @@ class _Refinement:
         self.answer.distances[rows] = kept = np.take_along_axis(distances, best, axis=1)
         if beneath is None or indices.shape[1] >= self.others:
             return rows[:0]
-        return rows[reach_beneath(self.space, self.beneath, kept[:, -1]) >= beneath[:, -1]]
+        return rows[self._reach(kept[:, -1]) >= beneath[:, -1]]
+
+    def _reach(self, values: Any) -> np.ndarray:
+        return limits_beneath(self.space, self.beneath, values)[1]
 
     def _own(self, i: np.ndarray, j: np.ndarray, beneath: np.ndarray | None) -> np.ndarray:
         """The distances of pairs, which must agree with those of the underlying metric."""
         values = self.space.distances(i, j)
-        if (
-            beneath is not None
-            and (wrong := ~(beneath <= reach_beneath(self.space, self.beneath, values))).any()
-        ):
+        if beneath is None:
+            return values
+        least, most = limits_beneath(self.space, self.beneath, values)
+        if (wrong := ~((least <= beneath) & (beneath <= most))).any():
             at = wrong.argmax()
             raise NotAMetricError(
                 f"the distance breaks its promise: {self.space.name_pair(i[at], j[at])} are {values[at]:.9g} "

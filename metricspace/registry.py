@@ -3,7 +3,7 @@
 import functools
 import logging
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -59,17 +59,11 @@ class Registry:
         manager.add_hookspecs(hooks)
         try:
             manager.register(plugin, name=provider)
-            manager.check_pending()
-        except pluggy.PluginValidationError as error:
+            found = list(_offered(manager, plugin))
+        except (pluggy.PluginValidationError, PluginError) as error:
             raise PluginError(f"the plugin {provider} is broken: {error}") from error
-        found = [
-            (kind, name, Offer(str(provider), target))
-            for kind in _BASES
-            for names in getattr(manager.hook, f"metricspace_{kind}s")()
-            for name, target in names.items()
-        ]
-        for kind, name, offer in found:
-            self.offers[kind].setdefault(name, []).append(offer)
+        for kind, name, target in found:
+            self.offers[kind].setdefault(name, []).append(Offer(str(provider), target))
 
     def find(self, kind: Kind, name: str) -> Any:
         """The class behind a name."""
@@ -116,6 +110,26 @@ class Registry:
             if given[key] != parameters[key]:
                 raise ConfigError(f"{kind} {name}: {key} is given as both {parameters[key]} and {given[key]}")
         return model.create(parameters | given, place=f"{kind} {name}", folder=folder)
+
+
+def _offered(manager: pluggy.PluginManager, plugin: object) -> Iterator[tuple[Kind, str, Any]]:
+    """What a plugin's hooks return. pluggy would pass over a hook that is misspelt or not marked."""
+    kinds = {f"metricspace_{kind}s": kind for kind in _BASES}
+    answers: dict[str, Any] = {}
+    for hook in manager.get_hookcallers(plugin) or ():
+        if hook.name not in kinds:
+            raise PluginError(f"unknown hook {hook.name!r}; {suggest(hook.name, kinds)}")
+        for names in hook():
+            answers[hook.name] = names
+    for name in kinds.keys() - answers.keys():
+        if hasattr(plugin, name) and not getattr(manager.hook, name).get_hookimpls():
+            raise PluginError(f"{name} lacks the decorator @metricspace.hookimpl")
+    if not answers:
+        raise PluginError(f"it offers nothing: none of {', '.join(kinds)} returns a mapping")
+    for name, names in answers.items():
+        if not isinstance(names, Mapping) or not all(isinstance(key, str) for key in names):
+            raise PluginError(f"{name} must return a mapping from names to classes")
+        yield from ((kinds[name], key, target) for key, target in names.items())
 
 
 @functools.cache

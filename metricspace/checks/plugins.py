@@ -44,9 +44,8 @@ def check_dataset(dataset: Any, **options: Unpack[RunOptions]) -> CheckReport:
             raise Broken("an id is not text")
 
     def metric() -> None:
-        ms.Index(loaded[1][:2], metric=loaded[0].metric, algorithm="brute_force", **options).knn(
-            loaded[1][:1], 1
-        )
+        index = ms.Index(loaded[1], metric=loaded[0].metric, algorithm="brute_force", **options)
+        index.knn(loaded[1][:1], 1)
 
     def repeatability() -> None:
         again = dataset.load()
@@ -75,7 +74,8 @@ def check_algorithm(
     subject = _Subject(algorithm, as_points(points), metric, options)
     tests = [subject.repeatability, subject.counting, subject.storage]
     if isinstance(algorithm, NeighbourMethod):
-        tests += [subject.neighbours, subject.radius, subject.queries]
+        radius_only = type(algorithm).model_fields["radius"].is_required()
+        tests += [subject.radius] if radius_only else [subject.neighbours, subject.radius, subject.queries]
     findings = [Finding.of("parameters", partial(_parameters, algorithm))]
     findings += [Finding.of(test.__name__, test) for test in tests]
     return CheckReport(f"{algorithm.label()}, on {len(points):,} points", tuple(findings))

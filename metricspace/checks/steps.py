@@ -9,7 +9,7 @@ from metricspace.checks.axioms import require_triangles
 from metricspace.checks.trial import Trial
 from metricspace.compiled.decorators import jit
 from metricspace.compiled.meter import Meter, reach_of
-from metricspace.increasing import reach_beneath
+from metricspace.increasing import limits_beneath
 from metricspace.metrics import Sketch
 
 _NORMS: dict[str, Any] = {"l2": np.hypot, "l1": np.add, "max": np.maximum}
@@ -121,11 +121,8 @@ def scan(trial: Trial) -> None:
 
 def increasing(trial: Trial, beneath: Trial) -> None:
     """`to_underlying` maps each value to the underlying metric's, and never falls."""
-    used, metric = trial.used, trial.metric
-    most = reach_beneath(trial.space, beneath.space, used.ravel()).reshape(used.shape)
-    lowered = np.maximum(used * (1 - 2 * trial.used_tolerance) - 2 * trial.noise, 0)
-    least = np.reshape(metric.to_underlying(lowered.ravel()), used.shape)  # type: ignore[attr-defined]
-    least = least * (1 - 2 * beneath.used_tolerance - 1e-12) - 2 * beneath.noise
+    used = trial.used
+    least, most = np.reshape(limits_beneath(trial.space, beneath.space, used.ravel()), (2, *used.shape))
     trial.require(
         (least <= beneath.used) & (beneath.used <= most),
         lambda a, b: (

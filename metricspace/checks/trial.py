@@ -44,7 +44,11 @@ class Trial:
             raise self.broken(f"`distance` raised {type(error).__name__}: {error}", i, j) from error
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()
-        if not hasattr(value, "__float__") or isinstance(value, np.ndarray) or not 0 <= value < np.inf:
+        if (
+            isinstance(value, np.ndarray | complex)
+            or not hasattr(value, "__float__")
+            or not 0 <= value < np.inf
+        ):
             raise self.broken(f"`distance` returned {describe(value)}, not a finite number from 0 up", i, j)
         return value if isinstance(value, int) else float(value)
 
