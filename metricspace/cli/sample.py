@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from metricspace.cli import shared, terminal
+from metricspace.errors import ConfigError
 
 
 def add(commands: Any) -> None:
@@ -26,6 +27,13 @@ def add(commands: Any) -> None:
 
 
 def command(given: Namespace) -> None:
+    from metricspace.algorithm import NeighbourMethod
+    from metricspace.registry import installed
+
+    if not given.algorithm.startswith("{") and issubclass(
+        installed().find("algorithm", given.algorithm), NeighbourMethod
+    ):
+        raise ConfigError(f"{given.algorithm} finds neighbours; use the command knn or within")
     sample = shared.answer(given, k=given.k, size=given.size, verify=given.verify)
     if given.verify:
         terminal.say("verified: " + ", ".join(f"{key}={value}" for key, value in sample.details.items()))

@@ -49,6 +49,7 @@ def store(result: Result, folder: Path, about: Mapping[str, Any] | None = None) 
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.lib.format.write_array(file, array, allow_pickle=False)
     manifest: dict[str, Any] = {"format": FORMAT, "version": VERSION, "kind": type(result).__name__}
+    manifest["arrays"] = _outline(arrays)
     if ids is not None:
         text = json.dumps(list(map(str, ids))).encode()
         (folder / "ids.json").write_bytes(text)
@@ -62,6 +63,10 @@ def store(result: Result, folder: Path, about: Mapping[str, Any] | None = None) 
     }
     manifest |= {"packages": {name: version(name) for name in _PACKAGES}, **(about or {}), "result": fields}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+
+
+def _outline(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    return {name: {"dtype": array.dtype.name, "shape": list(array.shape)} for name, array in arrays.items()}
 
 
 def _encode(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
@@ -127,6 +132,8 @@ def load(folder: str | os.PathLike[str], *, registry: Registry | None = None) ->
     kind = _find_kind(str(manifest.get("kind")), folder, registry)
     with _reading(folder, "arrays.npz"), np.load(folder / "arrays.npz", allow_pickle=False) as archive:
         arrays = dict(archive)
+        if _outline(arrays) != manifest["arrays"]:
+            raise ValueError(f"its arrays are not those that {MANIFEST} lists")
     ids = None
     if "ids_sha256" in manifest:
         with _reading(folder, "ids.json"):

@@ -14,10 +14,10 @@ class Fasta(TextFile):
     case: Literal["ignore", "keep"] = "ignore"
     """Whether a and A are one residue. Lower case usually marks a masked region."""
 
-    def parse(self, text: str, reads: str | None) -> ms.Data:
+    def parse(self, source: bytes, reads: str | None) -> ms.Data:
         numbers, ids, descriptions = [], [], []
         pieces: list[list[str]] = []
-        for number, line in enumerate(map(str.strip, split_lines(text)), 1):
+        for number, line in enumerate(map(str.strip, split_lines(source)), 1):
             if line.startswith(">"):
                 name, description, *_ = *line[1:].split(maxsplit=1), "", ""
                 numbers.append(number)

@@ -1,7 +1,7 @@
 """What the datasets that read a file share."""
 
+import codecs
 import gzip
-import io
 import sys
 import unicodedata
 import zlib
@@ -60,36 +60,36 @@ class TextFile(File):
             raise ValueError("is not a known text encoding") from None
         return encoding
 
-    def read_text(self) -> str:
-        """The file's text, without a byte-order mark."""
-        contents = self.read_bytes()
+    def read_utf8(self) -> bytes:
+        """The file's text as UTF-8, which Arrow reads in place, without a byte-order mark."""
+        source = self.read_bytes()
         remedy = "if this is text, give the option encoding, such as latin-1, cp1252 or utf-16"
         try:
-            text = contents.decode(self.encoding)
+            if self.encoding != "utf-8" or not source.isascii():  # else these two copies change nothing
+                source = source.decode(self.encoding).encode()
         except UnicodeDecodeError as error:
-            line = contents.count(b"\n", 0, error.start) + 1
-            problem = f"the byte 0x{contents[error.start]:02X} is not valid {self.encoding}; {remedy}"
-            raise self.error(line, problem) from None
-        if (at := text.find("\0")) >= 0:
-            raise self.error(text.count("\n", 0, at) + 1, f"there is a NUL character; {remedy}")
-        return text.removeprefix("\ufeff")
+            problem = f"the byte 0x{source[error.start]:02X} is not valid {self.encoding}; {remedy}"
+            raise self.error(source.count(b"\n", 0, error.start) + 1, problem) from None
+        if (at := source.find(b"\0")) >= 0:
+            raise self.error(source.count(b"\n", 0, at) + 1, f"there is a NUL character; {remedy}")
+        if not (source := source.removeprefix(codecs.BOM_UTF8)):
+            raise ms.InputError(f"{self.title} is empty")
+        return source
 
     def load(self) -> ms.Data:
-        return self.parse(self.read_text(), None)
+        return self.parse(self.read_utf8(), None)
 
     def load_for(self, metric: ms.Metric) -> ms.Data:
-        return self.parse(self.read_text(), metric.reads)
+        return self.parse(self.read_utf8(), metric.reads)
 
     @abstractmethod
-    def parse(self, text: str, reads: str | None) -> ms.Data:
+    def parse(self, source: bytes, reads: str | None) -> ms.Data:
         """The data in the file's text, for a metric that `reads` this kind of point."""
 
 
-def split_lines(text: str) -> list[str]:
-    """The lines, whichever system ended them. Unlike `str.splitlines`, this keeps other separators."""
-    return (
-        io.IncrementalNewlineDecoder(None, translate=True).decode(text, True).removesuffix("\n").split("\n")
-    )
+def split_lines(source: bytes) -> list[str]:
+    """The lines, whichever system ended them."""
+    return [line.decode() for line in source.splitlines()]
 
 
 def tidied(strings: list[str]) -> list[str]:

@@ -13,9 +13,9 @@ class Fps(TextFile):
 
     extensions: ClassVar[tuple[str, ...]] = (".fps",)
 
-    def parse(self, text: str, reads: str | None) -> ms.Data:
+    def parse(self, source: bytes, reads: str | None) -> ms.Data:
         bits, numbers, ids, typed, packed = 0, [], [], [], bytearray()
-        for number, line in enumerate(split_lines(text), 1):
+        for number, line in enumerate(split_lines(source), 1):
             if line.startswith("#num_bits=") and not numbers:
                 if not (value := line.partition("=")[2].strip()).isdecimal():
                     raise self.error(number, f"num_bits is {value!r:.40}, which is not a number")

@@ -16,8 +16,8 @@ class Lines(TextFile):
     tidy: StrictBool = True
     """Whether to skip blank lines, and compare strings without space around them and with accents composed."""
 
-    def parse(self, text: str, reads: str | None) -> ms.Data:
-        lines = split_lines(text)
+    def parse(self, source: bytes, reads: str | None) -> ms.Data:
+        lines = split_lines(source)
         if self.tidy:
             lines = [line.strip() for line in lines]
         numbers = [at for at, line in enumerate(lines, 1) if line or not self.tidy]

@@ -13,7 +13,7 @@ from metricspace_plugins.datasets.tables import layout
 from metricspace_plugins.datasets.tables.delimited import Csv
 from metricspace_plugins.datasets.tables.numbers import holds_numbers
 
-_FASTA = re.compile(r"\s*>[^\r\n]*[\r\n]+[A-Za-z*.-]+\s")
+_FASTA = re.compile(rb"\s*>[^\r\n]*[\r\n]+[A-Za-z*.-]+\s")
 
 
 class Text(Csv):
@@ -25,30 +25,29 @@ class Text(Csv):
     extensions: ClassVar[tuple[str, ...]] = (".txt",)
     splits_on_spaces: ClassVar[bool] = True
 
-    def parse(self, text: str, reads: str | None) -> ms.Data:
-        reader = None if self.model_fields_set - {"path", "encoding", "tidy"} else self._reader(text, reads)
+    def parse(self, source: bytes, reads: str | None) -> ms.Data:
+        reader = None if self.model_fields_set - {"path", "encoding", "tidy"} else self._reader(source, reads)
         if reader is None:
-            return super().parse(text, reads)
-        return reader(
-            **{key: getattr(self, key) for key in ("path", "tidy") if key in reader.model_fields}
-        ).parse(text, reads)
+            return super().parse(source, reads)
+        shared = {key: getattr(self, key) for key in ("path", "tidy") if key in reader.model_fields}
+        return reader(**shared).parse(source, reads)
 
-    def _reader(self, text: str, reads: str | None) -> type[TextFile] | None:
+    def _reader(self, source: bytes, reads: str | None) -> type[TextFile] | None:
         """The dataset for this text, or None for a table."""
-        if text.startswith("#FPS1"):
+        if source.startswith(b"#FPS1"):
             return Fps
-        if _FASTA.match(text):
+        if _FASTA.match(source):
             return Fasta
         if reads == "text":
             return Lines
-        if self._is_sisap(text):
+        if self._is_sisap(source):
             return sisap.Sisap
-        head = layout.head_of(text[: 2**22].encode())
+        head = layout.head_of(source)
         delimiter = layout.find_delimiter(head, spaces=True)
         rows = layout.rows_of(head, delimiter or "\t")
         width = layout.usual_width(rows)
         regular = [row.cells for row in rows if len(row.cells) == width]
-        numeric = sum(map(holds_numbers, zip(*regular, strict=True)))
+        numeric = sum(holds_numbers(cells, alone=width == 1) for cells in zip(*regular, strict=True))
         if not numeric or (width == 1 and reads == "symbols"):
             return Lines
         if delimiter != " " or 2 * numeric > width:
@@ -60,10 +59,10 @@ class Text(Csv):
             "name the dataset (--dataset): lines or whitespace"
         )
 
-    def _is_sisap(self, text: str) -> bool:
-        if not (first := sisap.FIRST_LINE.match(text)):
+    def _is_sisap(self, source: bytes) -> bool:
+        if not (first := sisap.FIRST_LINE.match(source)):
             return False
-        rows = [line for line in split_lines(text[first.end() :]) if line.strip()]
+        rows = [line for line in split_lines(source[first.end() :]) if line.strip()]
         if not rows or len(rows[0].replace(",", " ").split()) != int(first[1]):
             return False
         if int(first[1]) != 3 or not first[3].isdigit():

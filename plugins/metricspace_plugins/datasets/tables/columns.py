@@ -12,12 +12,19 @@ from pydantic import BeforeValidator, Field, StrictBool
 
 import metricspace as ms
 from metricspace_plugins.datasets.files import File, counted, tidied
-from metricspace_plugins.datasets.tables.numbers import CellError, holds_numbers, is_missing, to_matrix
+from metricspace_plugins.datasets.tables.numbers import (
+    CellError,
+    are_rising,
+    are_whole,
+    holds_numbers,
+    is_missing,
+    to_matrix,
+)
 
 ID_NAME = re.compile(
     r"(?i:id|idx|index|row|key|no\.?|nr\.?|#|unnamed: 0|__index_level_0__|.*[_ .-]id|id[_ ].*)|.*[a-z]I[Dd]"
 )
-TEXT_NAME = re.compile(r"(?i)(.*[_ ])?(name|word|text|title|string|sequence|label)s?")
+TEXT_NAME = re.compile(r"(?i)(.*[_ ])?(name|word|text|title|string|sequence|sample|label)s?")
 _LABEL_NAME = re.compile(r"(?i)(.*[_ ])?(label|class|target|category|cluster|group|species|name)s?")
 _DATE_NAME = re.compile(r"(?i)(.*[_ ])?(date|datetime|timestamp)")
 _COORDINATE_NAME = re.compile(r"(?i)[a-z]|(x|v|f|pc|dim)_?\d+")
@@ -168,17 +175,17 @@ class Choice:
             ]
         return cells
 
-    def _is_numeric(self, at: int) -> bool:
+    def _is_numeric(self, at: int, *, alone: bool = False) -> bool:
         kind = self.table.column(at).type
         if kind == pa.string() and self.table.schema.metadata == AS_TYPED:
-            return holds_numbers(self.sample(at))
+            return holds_numbers(self.sample(at), alone=alone)
         return any(test(kind) for test in _NUMERIC_TYPES)
 
     def _is_text(self, at: int) -> bool:
         column = self.table.column(at)
         if _is_list(column):
             return False
-        return self.reads in ("text", "symbols") or not self._is_numeric(at)
+        return self.reads in ("text", "symbols") or not self._is_numeric(at, alone=True)
 
     def _places(self, columns: Sequence[int]) -> list[int]:
         found = [[at for at in columns if name.fullmatch(self.names[at])] for name in _PLACE_NAMES]
@@ -190,7 +197,9 @@ class Choice:
             return places
         free = [at for at in free if self.sample(at)]
         if len(free) > 1 and self.named:
-            free = [at for at in free if self.names[at] and not ID_NAME.fullmatch(self.names[at])] or free
+            free = [
+                at for at in free if (at or self.names[at]) and not ID_NAME.fullmatch(self.names[at])
+            ] or free
         if len(free) <= 1:
             return free
         vectors = [at for at in free if _is_list(self.table.column(at))]
@@ -206,6 +215,13 @@ class Choice:
             raise self._error(
                 "name the columns of latitude and longitude, in that order, with the option columns"
             )
+        if not self.named and (
+            inner := [at for at in free if chosen[0] < at < chosen[-1] and at not in chosen]
+        ):
+            raise self._error(
+                f"column {inner[0] + 1} has text, such as {self.sample(inner[0])[0]!r:.40}, amid columns of "
+                "numbers; give the option delimiter, ignore or columns"
+            )
         if len(chosen) > 1 and (dates := [at for at in chosen if _DATE_NAME.fullmatch(self.names[at])]):
             raise self._doubt(dates[0], "is named like a date", chosen)
         if len(chosen) > 1 and not self.options.ignore:
@@ -216,13 +232,13 @@ class Choice:
         """Ids and labels sit at a table's edges, so ask about a column there that looks like either."""
         for at in (chosen[0], chosen[-1]):
             name, cells = self.names[at], self.sample(at)
-            if _COORDINATE_NAME.fullmatch(name) or not _are_whole(cells):
+            if _COORDINATE_NAME.fullmatch(name) or not are_whole(cells):
                 continue
-            fractions = sum(not _are_whole(self.sample(other)) for other in chosen)
+            fractions = sum(not are_whole(self.sample(other)) for other in chosen)
             many, first = len(self.table) >= _FEWEST_TO_TELL, at == 0 and self.id is None
             if any(len(cell) > 1 and cell[0] == "0" for cell in cells):
                 sign = "has leading zeros"
-            elif first and (many or fractions) and len(cells) > 2 and _rises(cells):
+            elif first and (many or fractions) and len(cells) > 2 and are_rising(cells):
                 sign = "counts upwards"
             elif many and not self.named and 2 * fractions >= len(chosen):
                 sign = "has whole numbers beside fractions"
@@ -271,15 +287,6 @@ def _is_string(column: Any) -> bool:
 
 def _is_list(column: Any) -> bool:
     return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def _are_whole(cells: list[str]) -> bool:
-    return all(cell.lstrip("-").isdecimal() and len(cell) < 40 and "--" not in cell for cell in cells)
-
-
-def _rises(cells: list[str]) -> bool:
-    values = [int(cell) for cell in cells]
-    return values == sorted(set(values))
 
 
 def _stack(column: Any) -> Any:

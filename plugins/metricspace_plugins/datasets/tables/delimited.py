@@ -13,10 +13,10 @@ import pyarrow.csv
 from pydantic import Field, StrictBool, field_validator
 
 import metricspace as ms
-from metricspace_plugins.datasets.files import TextFile, counted, split_lines
+from metricspace_plugins.datasets.files import TextFile, counted
 from metricspace_plugins.datasets.tables import layout
 from metricspace_plugins.datasets.tables.columns import AS_TYPED, Choice, Table
-from metricspace_plugins.datasets.tables.numbers import CellError, is_number, to_matrix
+from metricspace_plugins.datasets.tables.numbers import CellError, is_number, is_spaced_numbers, to_matrix
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt):?\s*")
@@ -46,27 +46,28 @@ class Csv(Table, TextFile):
             raise ValueError("should be one ASCII character, or tab or space")
         return mark
 
-    def parse(self, text: str, reads: str | None) -> ms.Data:
+    def parse(self, source: bytes, reads: str | None) -> ms.Data:
         try:
-            return self._parse(text, reads)
+            return self._parse(source, reads)
         except layout.Doubt as doubt:
             raise self.error(doubt.line, doubt.question) from None
 
-    def _parse(self, text: str, reads: str | None) -> ms.Data:
-        source = text.encode()
+    def _parse(self, source: bytes, reads: str | None) -> ms.Data:
         head = layout.head_of(source, self.skip)
         delimiter = self.delimiter or layout.find_delimiter(head, spaces=self.splits_on_spaces)
         if delimiter == " ":
-            source = "\n".join([" ".join(line.split()) for line in split_lines(text)]).encode()
-        del text
+            lines = map(bytes.split, source.splitlines())
+            source = b"\n".join([b"" if b"#" in words[:1] else b" ".join(words) for words in lines])
         wanted = {name.casefold() for name in (*(self.columns or ()), *self.ignore, self.id) if name}
+        if delimiter is None and not wanted and reads != "text" and is_spaced_numbers(head[-1]):
+            raise ms.InputError(
+                f"{self.title} seems to have spaces between its columns; use the dataset whitespace"
+            )
         header, first, skipped = layout.find_layout(
             head, delimiter or "\t", header=self.header, wanted=wanted
         )
         body = _Body(source, delimiter or "\t", first.line, _names(header, first))
         table, notes = body.read(), [] if header else ["no header"]
-        if delimiter is None and header and not wanted:
-            self._require_one_column(table)
         if header and _ends_in_total(table):
             table, notes = table[:-1], [*notes, "skipped the last row, a total"]
         if skipped:
@@ -77,13 +78,6 @@ class Csv(Table, TextFile):
             decimal=self.decimal,
             usual="," if delimiter == ";" else None,
         )
-
-    def _require_one_column(self, table: Any) -> None:
-        words = table.column(0)[-1].as_py().split()
-        if len(words) > 1 and all(map(is_number, words)):
-            raise ms.InputError(
-                f"{self.title} seems to have spaces between its columns; use the dataset whitespace"
-            )
 
 
 class Tsv(Csv):
@@ -107,9 +101,6 @@ def _names(header: layout.Row | None, first: layout.Row) -> list[str]:
     names = [cell.strip() for cell in header.cells]
     if len(names) == len(first.cells) - 1 and not first.cells[-1].strip():
         return [*names, ""]
-    # R leaves out the name of its column of row names. Over a number, the row is more likely ragged.
-    if len(names) == len(first.cells) - 1 and not is_number(first.cells[0]):
-        return ["", *names]
     return names[:-1] if len(names) == len(first.cells) + 1 and not names[-1] else names
 
 
@@ -151,19 +142,21 @@ class _Body:
         """The same rows, slowly, with their lines."""
         lines = (line if at >= self.line else "" for at, line in enumerate(layout.lines_of(self.source), 1))
         for row in layout.records(lines, self.delimiter, strict=strict):
-            regular = len(row.cells) == len(self.names)
-            if (
-                any(map(str.strip, row.cells))
-                if regular
-                else not _NO_ROW.fullmatch(self.delimiter.join(row.cells))
-            ):
+            if len(row.cells) == len(self.names):
+                blank = not any(map(str.strip, row.cells))
+            else:
+                blank = bool(_NO_ROW.fullmatch(self.delimiter.join(row.cells)))
+            if not blank:
                 yield row
 
     def _find_fault(self) -> None:
         for row in self._rows(strict=True):
             if len(row.cells) != len(self.names):
-                problem = f"there are {counted(len(row.cells), 'cell')}, but the table has {counted(len(self.names), 'column')}"
-                raise layout.Doubt(row.line, problem.replace("are 1 cell", "is 1 cell"))
+                raise layout.Doubt(
+                    row.line,
+                    f"this row has {counted(len(row.cells), 'cell')}, "
+                    f"but the table starts with {counted(len(self.names), 'column')}",
+                )
 
     def line_of(self, row: int) -> int:
         return next((found.line for found in islice(self._rows(), row, None)), self.line + row)

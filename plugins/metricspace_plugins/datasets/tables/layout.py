@@ -5,14 +5,21 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from metricspace_plugins.datasets.tables.columns import ID_NAME, TEXT_NAME
-from metricspace_plugins.datasets.tables.numbers import holds_numbers, is_missing, is_number
+from metricspace_plugins.datasets.tables.numbers import (
+    are_rising,
+    are_whole,
+    holds_numbers,
+    is_missing,
+    is_number,
+    is_spaced_numbers,
+)
 
 _HEAD_LINES, _HEAD_CHARACTERS, _FEWEST_LINES = 100, 2**16, 12
 _SPREADSHEET_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_UNIT = re.compile(r"\(.*\)|\[.*\]|-|%|°[CFNE]?|deg(rees?)?|[kcmµn]?[mgs](/s|[23²³])?|kg|ft|min|h|Hz|k?Pa|px")
 _COMMENT = re.compile(r"\s*#(?![\w/]*[A-Za-z]|\d{3,}[,;\t|]|[,;\t|])|```")
 
 
@@ -98,10 +105,10 @@ def find_delimiter(head: list[str], *, spaces: bool) -> str | None:
         if (width := usual_width(rows)) > 1:
             split = [row for row in rows if len(row.cells) > 1]
             scores[delimiter] = len(split) + sum(len(row.cells) == width for row in split)
+    # Spaces also split titles and names, so they count only where nothing else does, or between 1,5 and 2,5.
+    spaced = scores.pop(" ", None)
     best = max(scores, key=scores.__getitem__, default=None)
-    # A title splits on its spaces, which must not outweigh a real delimiter.
-    rivals = [delimiter for delimiter in scores if delimiter != " "]
-    return max(rivals, key=scores.__getitem__) if best == " " and rivals else best
+    return " " if spaced and (best is None or (best == "," and is_spaced_numbers(head[-1]))) else best
 
 
 def find_layout(head: list[str], delimiter: str, *, header: bool | None, wanted: Collection[str]) -> Layout:
@@ -115,18 +122,23 @@ def find_layout(head: list[str], delimiter: str, *, header: bool | None, wanted:
     start = next((at for at, row in enumerate(rows) if not _is_title(row, width, numeric, filled)), 0)
     if not rows:
         raise Doubt(max(len(head), 1), "the file ends here, and has no rows")
+    if start + 1 < len(rows) and _is_outdone(rows[start], rows[start + 1], width, numeric):
+        start += 1
     top, below = rows[start], rows[start + 1 :]
-    if header is None or header:
-        commented = _commented_header(head, top, delimiter, numeric)
-        if commented:
-            top, below = commented, rows[start:]
+    if len(top.cells) == width - 1 and below and _has_row_name(below[0], width):
+        top = top._replace(cells=["", *top.cells]) if not any(map(is_number, top.cells)) else top
+    if header is not False and (commented := _commented_header(head, top, delimiter, numeric)):
+        header, top, below = True, commented, rows[start:]
+    elif start and any(map(is_number, top.cells)) and _has_gaps(rows[start - 1], width):
+        header, top, below = header is not False, rows[start - 1], rows[start:]
     if header is None:
-        header = bool(commented) or _is_header(top, below, numeric, wanted)
+        header = _is_header(top, below, numeric, wanted)
         if start and not header:
-            raise Doubt(rows[0].line, f"this line is not like those below it; {_skip_advice(top)}")
+            advice = f"if it is no point, give the option skip, as {top.line - 1}"
+            raise Doubt(rows[0].line, f"this line is not like those below it; {advice}")
     elif start and not header:
         top = rows[0]
-    if header and below and _is_units(below[0], numeric):
+    if header and below and numeric and _is_units(below[0]):
         below = below[1:]
     if header and not below:
         raise Doubt(top.line, "there are no rows under this header")
@@ -138,8 +150,9 @@ def find_layout(head: list[str], delimiter: str, *, header: bool | None, wanted:
     return Layout(top if header else None, first, skipped)
 
 
-def _skip_advice(top: Row) -> str:
-    return f"if it is no point, give the option skip, as {top.line - 1}"
+def _has_gaps(row: Row, width: int) -> bool:
+    """Whether a sparse row has names enough to be a header that leaves some out."""
+    return len(row.cells) == width and 2 * sum(bool(cell.strip()) for cell in row.cells) > width
 
 
 def _is_title(row: Row, width: int, numeric: list[int], filled: list[int]) -> bool:
@@ -152,6 +165,24 @@ def _is_title(row: Row, width: int, numeric: list[int], filled: list[int]) -> bo
     if any(is_number(cells[at]) or (cells[at] and is_missing(cells[at])) for at in numeric):
         return False
     return any(not cells[at] for at in (numeric or filled) if at)
+
+
+def _is_outdone(row: Row, following: Row, width: int, numeric: list[int]) -> bool:
+    """Whether a title that happens to split like a header stands over the real one."""
+    if not numeric or len(following.cells) != width or any(map(is_number, row.cells[:1] + following.cells)):
+        return False
+    if any(is_missing(following.cells[at]) for at in numeric) or _is_units(following):
+        return False
+    return len(row.cells) != width or (_has_known_name(following) and not _has_known_name(row))
+
+
+def _has_known_name(row: Row) -> bool:
+    return any(ID_NAME.fullmatch(cell) or TEXT_NAME.fullmatch(cell) for cell in map(str.strip, row.cells))
+
+
+def _has_row_name(row: Row, width: int) -> bool:
+    """Whether a row starts with a name that the header leaves out, as R's do. A number may be a stray cell."""
+    return len(row.cells) == width and bool(row.cells[-1].strip()) and not is_number(row.cells[0])
 
 
 def _commented_header(head: list[str], top: Row, delimiter: str, numeric: list[int]) -> Row | None:
@@ -172,20 +203,18 @@ def _is_header(top: Row, below: list[Row], numeric: list[int], wanted: Collectio
     cells = [cell.strip() for cell in top.cells]
     if any(cell.casefold() in wanted and not cell.isdigit() for cell in cells):
         return True
-    named = any(ID_NAME.fullmatch(cell) or TEXT_NAME.fullmatch(cell) for cell in cells)
+    named = _has_known_name(top)
     over_numbers = [cells[at] for at in numeric if at < len(cells) and not is_missing(cells[at])]
     numbers = [cell for cell in over_numbers if is_number(cell)]
     if not numbers and (named or 2 * len(over_numbers) > len(numeric)):
         return True
     if numeric and len(numbers) == len(over_numbers):
-        others = [[cell for at, cell in enumerate(row.cells) if at in numeric] for row in below]
-        if _counts_up(numbers) and not any(map(_counts_up, others)):
-            # Columns named 0, 1, 2... as pandas does, or by years.
-            if named or not cells[0] or (len(numbers) >= 8 and len(numbers) < len(cells)):
-                return True
-            fractions = any(not cell.strip().lstrip("-").isdigit() for row in others for cell in row)
-            named = len(numbers) >= 4 or (fractions and (len(numbers) >= 3 or numbers[0] == "0"))
-        if not named:
+        others = [[row.cells[at].strip() for at in numeric if at < len(row.cells)] for row in below]
+        counting = _counts_up(numbers) and not any(map(_counts_up, others))
+        # Columns named 0, 1, 2... as pandas does, or by years.
+        if counting and (named or not cells[0] or 8 <= len(numbers) < len(cells)):
+            return True
+        if not named and not _may_be_names(numbers, others, counting=counting):
             return False
     raise Doubt(
         top.line,
@@ -193,16 +222,19 @@ def _is_header(top: Row, below: list[Row], numeric: list[int], wanted: Collectio
     )
 
 
+def _may_be_names(numbers: list[str], others: list[list[str]], *, counting: bool) -> bool:
+    """Whether a first row of numbers is so unlike the `others` that it may name the columns."""
+    whole = [are_whole(row) for row in others]
+    if counting and (len(numbers) >= 4 or (not all(whole) and (len(numbers) == 3 or numbers[0] == "0"))):
+        return True
+    return len(whole) >= 8 and not any(whole) and len(numbers) >= 3 and are_rising(numbers)
+
+
 def _counts_up(cells: list[str]) -> bool:
-    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
-        return False
-    return all(int(second) == int(first) + 1 for first, second in pairwise(cells))
+    return len(cells) > 1 and are_rising(cells) and int(cells[-1]) - int(cells[0]) == len(cells) - 1
 
 
-def _is_units(row: Row, numeric: list[int]) -> bool:
-    """Whether the row under a header has no id and no number, and so is no point."""
-    over = [cell.strip() for at, cell in enumerate(row.cells) if at in numeric]
-    others = [cell.strip() for at, cell in enumerate(row.cells) if at not in numeric]
-    if any(map(is_number, over)) or any(cell and not cell.startswith(("(", "[", "-")) for cell in others):
-        return False
-    return any(cell == "-" or not is_missing(cell) for cell in over)
+def _is_units(row: Row) -> bool:
+    """Whether the row under a header holds units, and nothing that could be an id or a number."""
+    cells = [cell for cell in map(str.strip, row.cells) if cell]
+    return len(row.cells) > 1 and all(map(_UNIT.fullmatch, cells)) and not any(map(is_number, cells))

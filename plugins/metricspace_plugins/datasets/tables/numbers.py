@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,25 @@ def is_number(cell: str) -> bool:
     return len(cell) < 400 and bool(_LIKE_A_NUMBER.fullmatch(cell.strip()))
 
 
-def holds_numbers(cells: Iterable[str]) -> bool:
-    """Whether at least half of the cells that are filled are numbers."""
+def holds_numbers(cells: Iterable[str], *, alone: bool = False) -> bool:
+    """Whether half of the filled cells are numbers. A column that is `alone`, and may be words, needs more."""
     verdicts = [is_number(cell) for cell in cells if not is_missing(cell)]
-    return bool(verdicts) and 2 * sum(verdicts) >= len(verdicts)
+    return bool(verdicts) and 2 * sum(verdicts) >= len(verdicts) + alone
+
+
+def are_whole(cells: Iterable[str]) -> bool:
+    return all(len(cell) < 40 and cell.removeprefix("-").isdecimal() for cell in cells)
+
+
+def are_rising(cells: Sequence[str]) -> bool:
+    """Whether the cells are whole numbers, each above the one before."""
+    return are_whole(cells) and all(int(first) < int(second) for first, second in pairwise(cells))
+
+
+def is_spaced_numbers(line: str) -> bool:
+    """Whether a line is several numbers with only white space between them."""
+    words = line.split()
+    return len(words) > 1 and all(is_number(word) and not word.endswith(",") for word in words)
 
 
 def to_matrix(columns: Sequence[Any], *, decimal: str | None, usual: str | None) -> tuple[np.ndarray, str]:

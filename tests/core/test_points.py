@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+
+import metricspace as ms
+from metricspace.points import as_points
+
+COLUMNS = {"x": [0, 3, 0], "y": [0.0, 4.0, 1.0]}
+ROWS = np.array([[0, 0], [3, 4], [0, 1.0]])
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        pd.DataFrame(COLUMNS, index=[7, 5, 6]),
+        pd.DataFrame(COLUMNS).convert_dtypes(),
+        pd.Series(list(ROWS), index=[7, 5, 6]),
+        pl.DataFrame(COLUMNS),
+        pl.LazyFrame(COLUMNS),
+        pl.DataFrame({"vector": ROWS.tolist()}),
+        pl.DataFrame({"vector": ROWS}),
+        scipy.sparse.csr_matrix(ROWS),
+        scipy.sparse.coo_array(ROWS),
+    ],
+)
+def test_frames_and_sparse_matrices(points):
+    graph = ms.all_knn(points, k=2, algorithm="brute_force")
+    assert (graph.indices[0].tolist(), graph.distances[0].tolist()) == ([2, 1], [1, 5])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_single_column_of_text_is_strings(frame):
+    assert as_points(frame({"word": ["cat", "007"]})) == ["cat", "007"]
+
+
+@pytest.mark.parametrize(
+    ("points", "message"),
+    [
+        (pd.DataFrame({"x": [0, None], "y": [1, 2]}, dtype="Int64"), "row 1 has NaN in column 0"),
+        (pl.DataFrame({"x": [0, None], "y": [1, 2]}), "row 1 has NaN in column 0"),
+        (pd.DataFrame({"x": [0, 1], "name": ["a", "b"]}), "column 1 holds text"),
+        (scipy.sparse.coo_array((10**7, 10**7)), "as dense rows, would take"),
+    ],
+)
+def test_faults_are_named(points, message):
+    with pytest.raises(ms.MetricSpaceError, match=message):
+        ms.all_knn(points, k=1)
