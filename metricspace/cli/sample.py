@@ -15,7 +15,7 @@ def add(commands: Any) -> None:
         "The table has the chosen rows, with all their columns, in the order chosen.",
     )
     amount = parser.add_mutually_exclusive_group()
-    amount.add_argument("-k", type=int, help="roughly how many points each chosen one stands for")
+    amount.add_argument("-k", type=int, help="a larger k keeps fewer: about 6n/k in 2-D; by default 20")
     amount.add_argument("--size", type=int, metavar="N", help="in place of k: the most points to choose")
     parser.add_argument(
         "--verify", action="store_const", const=True, help="measure the bounds that the sample guarantees"

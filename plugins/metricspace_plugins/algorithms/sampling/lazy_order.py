@@ -92,7 +92,7 @@ def _holds_k(meter: compiled.Meter, known: Known, row: np.ndarray, k: int, p: in
 
 
 @compiled.jit
-def _order(meter: compiled.Meter, known: Known, progress: Progress, heap: Tournament, rule: Rule) -> int:
+def _order(meter: compiled.Meter, known: Known, progress: Progress, heap: Tournament, rule: Rule) -> np.int64:
     for p in range(len(progress.chosen)):
         enter(heap, p, np.inf, p)
     p, size = rule.start, np.int64(0)

@@ -31,7 +31,7 @@ def new_pairs() -> compiled.Batch:
 
 
 @compiled.inline
-def _row(probe: Probe, position: int) -> int:
+def _row(probe: Probe, position: int) -> np.int64:
     return np.int64(simd.item(probe.rows, position) if len(probe.rows) else position)
 
 

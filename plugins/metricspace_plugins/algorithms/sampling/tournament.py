@@ -24,7 +24,7 @@ def tournament(slots: int) -> Tournament:
 
 
 @compiled.inline
-def tag_of(index: int, place: int) -> int:
+def tag_of(index: int, place: int) -> np.int64:
     """A tag that ranks by a point's index, and carries where the point is kept."""
     return (np.int64(index) << 32) | np.int64(place)
 

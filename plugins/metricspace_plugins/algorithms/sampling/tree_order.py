@@ -79,7 +79,7 @@ def _add(meter: compiled.Meter, run: Run, p: int, tiles: np.ndarray) -> None:
         changed += (found > 0) | (tile == p // TILE)
         if count >= BATCH or at == len(tiles) - 1:
             _shrink_gaps(meter, run, p, count, gap)
-            count = 0
+            count = np.int64(0)
     compiled.screen(meter, TILE * len(tiles))
     replay(standings, tiles[:changed])
 
