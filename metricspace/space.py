@@ -162,6 +162,29 @@ class Space:
             self._meters["reach"] = sketch.reach.address(parameters, parameters, parameters)
         return sketch
 
+    def sketches_alone(self) -> bool:
+        """Whether a point, sketched as a query, gets the row that it has among the others."""
+        whole: Any = self.sketch
+        for row in (len(self) // 2, len(self) - 1):
+            try:
+                alone: Any = self.against_rows(self, np.array([row])).sketch
+            except Exception:  # such as a sketch that takes its pivots from the first few points
+                return False
+            expected = whole.coordinates[row : row + 1].astype(np.float64)
+            with np.errstate(over="ignore"):
+                allowed = (
+                    2 * (whole.error * np.abs(expected).sum() + whole.noise)
+                    if whole.error
+                    else 2 * whole.noise
+                )
+            if (
+                alone is None
+                or alone.coordinates.shape != expected.shape
+                or np.abs(alone.coordinates - expected).max() > allowed
+            ):
+                return False
+        return True
+
     @cached_property
     def _parameters(self) -> Table:
         return Table(self.kernel.parameters if self.kernel else ())

@@ -80,8 +80,10 @@ class Table:
             return value.dtype, value.ndim
         if isinstance(value, tuple):
             return type(value), [self._flatten(part, words) for part in value]
-        words += struct.unpack("q", struct.pack("d", value)) if isinstance(value, float) else (int(value),)
-        return isinstance(value, float)
+        words += (
+            struct.unpack("q", struct.pack("d", value)) if isinstance(value, float) else (int(value or 0),)
+        )
+        return value if value is None else isinstance(value, float)
 
 
 def _numba_type(value: Any) -> Any:
@@ -89,7 +91,7 @@ def _numba_type(value: Any) -> Any:
         return types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
     if isinstance(value, tuple):
         return types.BaseTuple.from_types([_numba_type(part) for part in value], type(value))
-    return types.float64 if isinstance(value, float) else types.int64
+    return types.none if value is None else types.float64 if isinstance(value, float) else types.int64
 
 
 _INTEGERS, _FLOATS = np.empty(0, np.int64), np.empty(0)

@@ -1,12 +1,13 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import metricspace as ms
+from metricspace_plugins.algorithms import tile_join
 from metricspace_plugins.algorithms.tile_join import plan
-from metricspace_plugins.algorithms.tile_join.dense import DenseSearch
-from metricspace_plugins.algorithms.tile_join.tree_search import TreeSearch
 from tests import oracle
 
 hard_vectors = oracle.vectors(sizes=(2, 1500), dimensions=(1, 2, 3, 8, 11, 20, 33, 70))
@@ -19,6 +20,15 @@ def both(function, *arguments, **options):
 @given(hard_vectors, st.sampled_from([1, 2, 10, 31, 40, 200]))
 def test_neighbours_equal_brute_force(points, k):
     oracle.assert_same(*both(ms.all_knn, points, min(k, len(points) - 1)))
+
+
+@given(oracle.vectors(sizes=(2, 1500), dimensions=(33, 70)), st.integers(1, 20))
+def test_the_dense_join_equals_brute_force(points, k):
+    def radius_plan(space, sketch, k, **options):  # which is the join, at any n
+        return plan.searcher_for(space, sketch, 0, **options)
+
+    with mock.patch.object(tile_join, "searcher_for", radius_plan):
+        oracle.assert_same(*both(ms.all_knn, points, min(k, len(points) - 1)))
 
 
 @given(hard_vectors, st.integers(1, 30))
@@ -64,10 +74,9 @@ def test_principal_axes_lose_no_neighbour(dtype, rank):
     oracle.assert_same(*both(ms.all_knn, points, 6))
 
 
-@pytest.mark.parametrize(("dimension", "kind"), [(3, TreeSearch), (24, DenseSearch)])
-def test_counts_do_not_depend_on_the_workers(dimension, kind):
+@pytest.mark.parametrize("dimension", [3, 40])
+def test_counts_do_not_depend_on_the_workers(dimension):
     points = np.random.default_rng(3).random((12_000, dimension))
-    assert type(ms.Index(points)._searcher) is kind
     one, many = (ms.all_knn(points, 5, workers=workers) for workers in (1, 5))
     oracle.assert_same(one, many)
     assert one.cost == many.cost

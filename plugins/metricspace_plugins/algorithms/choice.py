@@ -11,18 +11,18 @@ import metricspace as ms
 _log = logging.getLogger("metricspace")
 
 
-def _choose(space: ms.Space) -> tuple[str, str]:
+def _choose(space: ms.Space, *, for_queries: bool = False) -> tuple[str, str]:
     """A method's name, and why."""
     if space.scan:
         return "tile_join", "the metric scans whole tiles in vector registers"
-    if space.sketch:
+    if space.sketch and (not for_queries or space.sketches_alone()):
         return "tile_join", "the metric has a sketch, which filters pairs far faster than it evaluates them"
     if not space.metric.declared and space.underlying is None:
         _log.info(
             "a bare function gets brute force; if it is a metric, ms.metric(function) prunes most pairs"
         )
         return "brute_force", "a bare function promises nothing, so no pair can be skipped"
-    return "brute_force", "the metric offers no bound"
+    return "pivot_join", "the metric is a black box, so the fewest evaluations count"
 
 
 class AllKnn(ms.NeighbourMethod):
@@ -40,7 +40,7 @@ class AllKnn(ms.NeighbourMethod):
         return space.execution.options.plugins.create("algorithm", _choose(space)[0]).fill(space, answer)
 
     def index(self, space: ms.Space) -> ms.Searcher:
-        name, reason = _choose(space)
+        name, reason = _choose(space, for_queries=True)
         searcher: ms.Searcher = space.execution.options.plugins.create("algorithm", name).searcher(space)
         searcher.method, searcher.reason = name, reason
         return searcher

@@ -16,18 +16,22 @@ class TileJoin(ms.NeighbourMethod):
     def search(self, space: ms.Space, answer: ms.Answer) -> None:
         if not answer.k:
             _refuse_early(space, answer)
-        _prepare(space, answer.k or self.k).search(space, answer)
+        _prepare(space, answer.k, for_queries=False).search(space, answer)
 
     def index(self, space: ms.Space) -> ms.Searcher:
-        return _prepare(space, self.k)
+        if not space.scan and space.sketch and not space.sketches_alone():
+            raise ms.ConfigError(
+                "tile_join cannot answer new queries: a row of the sketch depends on other points"
+            )
+        return _prepare(space, self.k, for_queries=True)
 
 
-def _prepare(space: ms.Space, k: int) -> ms.Searcher:
+def _prepare(space: ms.Space, k: int, *, for_queries: bool) -> ms.Searcher:
     with space.phase("arrange"):
         if space.scan:
             return ScanSearch(space.scan, space.scan.arrange(space.points))
         if space.sketch:
-            return searcher_for(space, space.sketch, k)
+            return searcher_for(space, space.sketch, k, for_queries=for_queries)
     raise ms.ConfigError("tile_join needs a metric with a sketch or a scan; use all_knn, which chooses")
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
+from metricspace_plugins.algorithms.tile_join.principal import LOSS
 
 TILE = 32
 L2, L1, MAX = range(3)
@@ -33,6 +34,8 @@ class Rule(NamedTuple):
     absolute: float
     clip: float
     """No coordinate is stored beyond this, so that squares stay finite."""
+    looseness: float
+    """By what share a neighbour's stored distance may usually fall short, because axes were dropped."""
 
 
 class Placed(NamedTuple):
@@ -77,7 +80,8 @@ class Frame:
         if sketch.error:
             with np.errstate(over="ignore"):
                 moved += sketch.error * float(np.linalg.norm(centre * scale, order))
-        rule = Rule(norm, scale, growth, 2 * relative * growth, 2 * moved * growth, tiny**-0.38)
+        looseness = LOSS if axes is not None and len(axes) < dimension else 0.0
+        rule = Rule(norm, scale, growth, 2 * relative * growth, 2 * moved * growth, tiny**-0.38, looseness)
         return cls(rule, centre, None if axes is None else axes.astype(dtype), dtype, sketch.noise)
 
     def rule_for(self, sketch: ms.Sketch) -> Rule:

@@ -10,6 +10,7 @@ import numpy as np
 import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
+from metricspace_plugins.algorithms.schedule import cut
 from metricspace_plugins.algorithms.tile_join.frame import TILE, Placed, Rule
 
 BOXED = 32
@@ -78,7 +79,8 @@ def pack(space: ms.Space, grid: Grid, placed: Placed, order: np.ndarray) -> Pane
     )
     panels = Panels(words, halves, *np.zeros((2, count, BOXED), np.int16), margins, n)
     brief, step = columns.size < 2**17, max(1, 2**16 // (pairs * TILE))
-    space.map(lambda _, pair: _round(columns, sources, factors, words, pair), range(pairs), brief=brief)
+    runs = cut(pairs, 1 if brief else 4 * space.workers)
+    space.map(lambda _, run: _round(columns, sources, factors, words, *run), runs, brief=brief)
     space.map(
         lambda _, at: _measure(grid, panels, at, min(at + step, count)), range(0, count, step), brief=brief
     )
@@ -87,15 +89,19 @@ def pack(space: ms.Space, grid: Grid, placed: Placed, order: np.ndarray) -> Pane
 
 @compiled.jit
 def _round(
-    columns: np.ndarray, sources: np.ndarray, factors: np.ndarray, words: np.ndarray, pair: int
+    columns: np.ndarray, sources: np.ndarray, factors: np.ndarray, words: np.ndarray, start: int, stop: int
 ) -> None:
-    even, odd = compiled.row(columns, 2 * pair), compiled.row(columns, min(2 * pair + 1, len(columns) - 1))
-    kept = 0xFFFF if 2 * pair + 1 < len(columns) else 0
-    for panel in range(len(words)):
-        for lane in range(TILE):
-            source, factor = simd.item(sources, panel * TILE + lane), simd.item(factors, panel * TILE + lane)
-            low, high = np.rint(simd.item(even, source) * factor), np.rint(simd.item(odd, source) * factor)
-            words[panel, pair, lane] = (np.int32(low) & 0xFFFF) | (np.int32(high) & kept) << 16
+    for pair in range(start, stop):
+        even, odd = (
+            compiled.row(columns, 2 * pair),
+            compiled.row(columns, min(2 * pair + 1, len(columns) - 1)),
+        )
+        kept = 0xFFFF if 2 * pair + 1 < len(columns) else 0
+        for at in range(len(sources)):
+            low, high = simd.item(even, sources[at]) * factors[at], simd.item(odd, sources[at]) * factors[at]
+            words[at >> 5, pair, at & 31] = (np.int32(np.rint(low)) & 0xFFFF) | (
+                np.int32(np.rint(high)) & kept
+            ) << 16
 
 
 @compiled.jit

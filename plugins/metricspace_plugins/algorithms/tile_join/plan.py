@@ -1,13 +1,14 @@
-"""Picks the filter for a sketch, the tree or the dense one, from the shape of the data."""
+"""Picks the filter for a sketch from the shape of the data, by rough counts of processor cycles a point."""
 
 import numpy as np
 
 import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
-from metricspace_plugins.algorithms.tile_join.dense import DenseSearch, leading
-from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame
-from metricspace_plugins.algorithms.tile_join.panels import BOXED, fit_grid
+from metricspace_plugins.algorithms.tile_join.dense import dense_join
+from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame, Placed
+from metricspace_plugins.algorithms.tile_join.list_search import ListSearch
+from metricspace_plugins.algorithms.tile_join.panels import BOXED, fit_grid, pack
 from metricspace_plugins.algorithms.tile_join.principal import principal_axes
 from metricspace_plugins.algorithms.tile_join.split import FAN
 from metricspace_plugins.algorithms.tile_join.tree import (
@@ -18,45 +19,54 @@ from metricspace_plugins.algorithms.tile_join.tree import (
     plant,
     tile_keys,
 )
-from metricspace_plugins.algorithms.tile_join.tree_search import TreeSearch
 
 # Up to this dimension the tree wins on any data.
-_LOW = 10
-_PROBES = 16
+_LOW = 9
+_PROBES = 12
 
 
-def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int) -> ms.Searcher:
-    """The filter that should find k neighbours soonest."""
-    if sketch.norm != "l2" or sketch.coordinates.shape[1] <= _LOW:
-        return TreeSearch(*plant(space, sketch))
-    axes = principal_axes(sketch.coordinates)
-    frame = Frame.fit(sketch, np.float32, axes)
+def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: bool) -> ms.Searcher:
+    """What should find k neighbours soonest, or for k=0 the pairs within a radius."""
+    n, dimension = sketch.coordinates.shape
+    if sketch.norm != "l2" or dimension <= _LOW:
+        return ListSearch(*plant(space, sketch))
+    frame = Frame.fit(sketch, np.float32, principal_axes(sketch.coordinates))
     placed = frame.place(space, sketch)
-    tree, whole = build(space, frame.rule, leading(placed)), len(placed.columns) <= BOXED
+    tree, width = (
+        build(space, frame.rule, Placed(placed.columns[:BOXED].copy(), placed.margins)),
+        len(placed.columns),
+    )
     if is_blurred(tree, 0.0):
-        return TreeSearch(*plant(space, sketch))
-    if whole and (len(placed.columns) <= _LOW or _tree_is_faster(tree, k)):
-        return TreeSearch(frame, tree)
+        return ListSearch(*plant(space, sketch))
+
+    # On principal axes, the dense kernel gives up on most blocks early.
+    scan = n * ((width if frame.axes is None else min(width, 48 + width // 8)) + 6) / 56
+    by_sweep = scan + k * 400 if k or for_queries else np.inf
+    by_join = np.inf if for_queries else scan / 2 + k * (900 + 14 * k + dimension)
+    if width <= _LOW or (width <= BOXED and _by_tree(tree, k or 10) < min(by_sweep, by_join)):
+        return ListSearch(frame, tree)
     grid = fit_grid(frame.rule, placed)
     if is_blurred(tree, grid.rounding / grid.units):
-        return TreeSearch(frame, tree if whole else build(space, frame.rule, placed))
-    return DenseSearch(space, frame, grid, placed, tree.order)
+        return ListSearch(frame, tree if width <= BOXED else build(space, frame.rule, placed))
+    panels = pack(space, grid, placed, tree.order)
+    return (
+        ListSearch(frame, tree, grid, panels) if by_sweep < by_join else dense_join(grid, panels, tree.order)
+    )
 
 
-def _tree_is_faster(tree: Tree, k: int) -> bool:
-    """Compare rough counts of cycles a point, from how many tiles a few points would reach."""
+def _by_tree(tree: Tree, k: int) -> float:
+    """From how many tiles a few points would reach."""
     n, (tiles, dimension, _) = len(tree.order), tree.tiles.shape
     boxes, reached = np.empty(-(-tiles // FAN) * FAN, np.float32), 0
-    for position in np.linspace(0, n - 1, _PROBES).astype(int):
+    count = min(tiles, 16 + k)
+    keys, rank = np.empty(count * TILE, np.float32), min(k, count * TILE - 1)
+    for position in range(0, n, -(-n // _PROBES)):
         point = tree.tiles[position // TILE, :, position % TILE].copy()
         _box_keys(tree, point, boxes)
-        count = min(tiles, 16 + k)
-        keys = np.empty(count * TILE, np.float32)
-        _point_keys(tree, point, np.argpartition(boxes, count - 1)[:count], keys)
-        rank = min(k, len(keys) - 1)
-        reached += np.count_nonzero(boxes <= min(np.partition(keys, rank)[rank], 1e38))
-    by_tree = reached / _PROBES * (30 + 2.2 * dimension) + 150 * k
-    return by_tree < n / 2 * (dimension + 6) / 56 + 1000 * k
+        _point_keys(tree, point, boxes.argpartition(count - 1)[:count], keys)
+        keys.partition(rank)
+        reached += np.count_nonzero(boxes <= min(keys[rank], 1e38))
+    return reached / _PROBES * (25 + 2.2 * dimension) + 200 * k
 
 
 @compiled.jit

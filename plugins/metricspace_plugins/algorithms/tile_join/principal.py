@@ -10,8 +10,9 @@ import metricspace as ms
 
 _SAMPLE = 2048
 _PROBES = 64
-# The dropped axes may carry this share of the squared distance to a near neighbour.
-_LOSS = 0.03
+
+LOSS = 0.03
+"""The dropped axes may carry this share of the squared distance to a near neighbour."""
 
 
 def principal_axes(coordinates: np.ndarray) -> np.ndarray | None:
@@ -42,6 +43,6 @@ def principal_axes(coordinates: np.ndarray) -> np.ndarray | None:
         shares = (gaps @ axes.T) ** 2
     shares = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
     kept = (
-        int(np.searchsorted(np.cumsum(shares), (1 - _LOSS) * shares.sum())) + 1 if shares.any() else dimension
+        int(np.searchsorted(np.cumsum(shares), (1 - LOSS) * shares.sum())) + 1 if shares.any() else dimension
     )
     return axes[: kept + kept // 8 + 1]

@@ -13,7 +13,6 @@ from metricspace.compiled import simd
 from metricspace_plugins.algorithms.tile_join.frame import TILE, Rule, distance_of, key_of
 
 _LANES = 16
-_LANE_NUMBERS = np.arange(TILE, dtype=np.int32)
 
 
 class Shortlists(NamedTuple):
@@ -44,21 +43,21 @@ def capacity(lists: Shortlists) -> int:
 
 
 @compiled.inline
-def append(lists: Shortlists, lane: int, keys: Any, first: int) -> None:
-    """List the positions of a tile, from `first`, that are under the threshold."""
+def append(lists: Shortlists, lane: int, keys: Any, positions: Any) -> None:
+    """List those of up to a tile of positions whose keys are under the threshold."""
     under = keys <= lists.thresholds[lane]
     if simd.bits(under):
         at = lane * lists.keys.shape[1] + lists.counts[lane]
-        simd.store_selected(lists.positions, at, simd.load(_LANE_NUMBERS, 0, TILE) + first, under)
+        simd.store_selected(lists.positions, at, positions, under)
         lists.counts[lane] += simd.store_selected(lists.keys, at, keys, under)
 
 
 @compiled.inline
 def loosen(meter: compiled.Meter, rule: Rule, key: float, margin: float) -> float:
-    """The threshold under which lies all that can beat a point at this key, if the sketch is tight."""
+    """The threshold under which lies all that can beat a point at this key, unless the sketch is loose."""
     growth = rule.growth * (1 + 4 * meter.tolerance)
     margin += 2 * meter.noise * rule.scale
-    return key_of(rule, (distance_of(rule, key) * growth + margin) * growth + margin)
+    return key_of(rule, (distance_of(rule, key) * (growth + rule.looseness) + margin) * growth + margin)
 
 
 @compiled.inline

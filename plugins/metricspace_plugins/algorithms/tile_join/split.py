@@ -81,7 +81,7 @@ def _partition(
 def split(
     meter: compiled.Meter, columns: np.ndarray, order: np.ndarray, n: int, start: int, stop: int, levels: int
 ) -> int:
-    """Cut a run of tiles in two, and so on for `levels` levels or down to single tiles. Returns the first cut."""
+    """Cut a run of tiles in two, and so on for at most `levels` levels. Returns the first cut."""
     spare, spare_order = (
         np.empty((2, stop - start + _LANES), columns.dtype),
         np.empty(stop - start + _LANES, np.int32),

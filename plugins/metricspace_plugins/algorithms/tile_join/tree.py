@@ -132,7 +132,7 @@ def _fill_levels(tree: Tree) -> None:
 
 @compiled.jit
 def is_blurred(tree: Tree, rounding: float) -> bool:
-    """Whether many tiles are so small, beside their margins and a further `rounding`, that no filter helps."""
+    """Whether many tiles are too small, beside their margins and a further `rounding`, to be filtered."""
     count, dimension = 0, tree.tiles.shape[1]
     for tile in range(len(tree.tiles)):
         square = 0.0

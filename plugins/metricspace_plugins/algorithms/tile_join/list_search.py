@@ -1,0 +1,138 @@
+"""Runs the two passes on all cores, for the points themselves or for new queries."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import metricspace as ms
+from metricspace import compiled
+from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame, Placed, Rule, move
+from metricspace_plugins.algorithms.tile_join.panels import Grid, Panels, pack
+from metricspace_plugins.algorithms.tile_join.passes import search_tiles
+from metricspace_plugins.algorithms.tile_join.queries import Queries, Search, new_work
+from metricspace_plugins.algorithms.tile_join.refine import new_side
+from metricspace_plugins.algorithms.tile_join.split import FAN
+from metricspace_plugins.algorithms.tile_join.sweep import Sweep
+from metricspace_plugins.algorithms.tile_join.tree import Tree, child_keys, least_lane
+from metricspace_plugins.algorithms.tile_join.walk import new_walk
+
+_NO_HOMES = np.empty(0, np.int32)
+_ROUTED = 2**14
+
+
+@dataclass
+class ListSearch(ms.Searcher):
+    """A tree, and the frame that brings new queries to it. With `panels`, the tree only orders the points."""
+
+    frame: Frame
+    tree: Tree
+    grid: Grid | None = None
+    panels: Panels | None = None
+
+    def search(self, space: ms.Space, answer: ms.Answer) -> None:
+        queries, layout = self._arrange(space)
+        tiles, threads = -(-space.rows // TILE), threading.local()
+        group = 1 << (int(space.meter["batch"]) // (TILE * max(answer.k, 8))).bit_length()
+        cells = (answer.k or 1000) * len(self.frame.centre) + (len(space) // 100 if self.panels else 0)
+        brief = space.kernel is not None and space.rows * cells <= 20_000
+        step = tiles if brief else group * max(1, min(256, tiles // (16 * space.workers)) // group)
+        answer.will_overwrite()
+
+        def task(meter: compiled.Meter, start: int) -> None:
+            if not hasattr(threads, "search"):
+                threads.search = self._new_search(meter, answer, queries, layout, group)
+            search_tiles(meter, threads.search, start, min(start + step, tiles))
+
+        with space.phase("search", total=space.rows):
+            space.map(task, range(0, tiles, step), brief=brief)
+
+    def single(self, space: ms.Space, answer: ms.Answer) -> Callable[[], None] | None:
+        if self.panels or self.frame.axes is not None or not space.sketch:
+            return None
+        meter, sketch, frame = space.meter, space.sketch, self.frame
+        answer.will_overwrite()
+        coordinates = sketch.coordinates.astype(np.float64, copy=False)
+        search = self._new_search(meter, answer, *self._arrange(space), 1)
+        table = compiled.Table((search, frame.centre, coordinates))
+        if coordinates is space.queries and not sketch.noise:
+            return partial(_search_one, meter, table, frame.rule.absolute)
+
+        def ask() -> None:
+            fresh = space.metric.sketch(space.queries)
+            fresh = fresh if isinstance(fresh, ms.Sketch) else ms.Sketch(np.asarray(fresh))
+            coordinates[:] = fresh.coordinates
+            _search_one(meter, table, frame.rule_for(fresh).absolute)
+
+        return ask
+
+    def _new_search(
+        self, meter: compiled.Meter, answer: ms.Answer, queries: Queries, layout: Any, group: int
+    ) -> Search:
+        found, rule = answer.collector(), (self.grid or self.tree).rule
+        if answer.k:  # each row finds its own neighbours, so that no two threads write to one
+            found = found._replace(symmetric=0)
+        work = new_work(answer.k * (3 if rule.looseness else 1), self.frame.dtype, meter["batch"], group)
+        if self.grid and self.panels:
+            return Search(
+                found, rule, self.tree.order, queries, work, None, Sweep(self.grid, layout, self.panels)
+            )
+        return Search(found, rule, self.tree.order, queries, work, new_walk(self.tree, layout), None)
+
+    def _arrange(self, space: ms.Space) -> tuple[Queries, Any]:
+        """The queries, and their tiles or panels. New ones are sorted by home, so that a tile's are close."""
+        if space.queries is None:
+            queries = Queries(
+                (self.panels or self.tree).margins[: len(space)], _NO_HOMES, new_side(self.tree.order)
+            )
+            return queries, self.panels or self.tree.tiles
+        assert space.sketch
+        placed, n = self.frame.place(space, space.sketch), space.rows
+        homes = np.empty(n, np.int32)
+        space.map(
+            lambda _, at: _route(self.tree, placed, homes[at : at + _ROUTED], at),
+            range(0, n, _ROUTED),
+            brief=n < 2048,
+        )
+        order = np.argsort(homes).astype(np.int32)
+        if self.grid:
+            panels = pack(space, self.grid, placed, order)
+            return Queries(panels.margins[:n], homes[order], new_side(order)), panels
+        columns = placed.columns
+        columns[:, :n] = columns.take(order, axis=1)
+        tiles = compiled.aligned((columns.shape[1] // TILE, len(columns), TILE), columns.dtype)
+        tiles[:] = columns.reshape(len(columns), -1, TILE).swapaxes(0, 1)
+        return Queries(placed.margins[order], homes[order], new_side(order)), tiles
+
+
+@compiled.inline
+def _nearest_tile(tree: Tree, point: np.ndarray) -> int:
+    """The tile that a greedy descent from the root ends in."""
+    node = 0
+    for level in range(len(tree.levels) - 1, -1, -1):
+        node = node * FAN + least_lane(child_keys(tree, tree.levels[level] + node, point))
+    return node
+
+
+@compiled.allocating
+def _route(tree: Tree, placed: Placed, homes: np.ndarray, start: int) -> None:
+    point = np.empty(tree.tiles.shape[1], tree.tiles.dtype)
+    for query in range(len(homes)):
+        for column in range(len(point)):
+            point[column] = placed.columns[column, start + query]
+        homes[query] = _nearest_tile(tree, point)
+
+
+@compiled.jit
+def _search_one(meter: compiled.Meter, table: compiled.Table, absolute: float) -> None:
+    search, centre, coordinates = compiled.contents(table)
+    rule, walk = search.rule, search.walk
+    rule = Rule(rule.norm, rule.scale, rule.growth, rule.relative, absolute, rule.clip, rule.looseness)
+    move(rule, centre, coordinates, walk.points, search.queries.margins)
+    for column in range(len(centre)):
+        walk.tiles[0, column, 0] = walk.points[0, column]
+    search.queries.homes[0] = _nearest_tile(walk.tree, compiled.row(walk.points, 0))
+    search_tiles(meter, search, np.int64(0), np.int64(1))
