@@ -11,6 +11,7 @@ _CLASSES: dict[str, str] = {
     "disat": "disat:Disat",
     "pivot_table": "pivot_table:PivotTable",
     "tile_join": "tile_join:TileJoin",
+    "pivot_join": "pivot_join:PivotJoin",
     "knn_sample": "sampling.choice:KnnSample",
     "knn_sample_simple": "sampling.simple:KnnSampleSimple",
     "knn_sample_cluster_graph": "sampling.cluster_graph:KnnSampleClusterGraph",

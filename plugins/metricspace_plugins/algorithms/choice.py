@@ -22,7 +22,9 @@ def _choose(space: ms.Space, *, for_queries: bool = False) -> tuple[str, str]:
             "a bare function gets brute force; if it is a metric, ms.metric(function) prunes most pairs"
         )
         return "brute_force", "a bare function promises nothing, so no pair can be skipped"
-    return "pivot_join", "the metric is a black box, so the fewest evaluations count"
+    if space.kernel is None:
+        return "pivot_join", "the metric is written in Python, so each evaluation saved counts"
+    return "brute_force", "the metric offers no bound"
 
 
 class AllKnn(ms.NeighbourMethod):
