@@ -9,7 +9,7 @@ def add(commands: Any) -> None:
     parser = commands.add_parser(
         "schema",
         help="print the JSON Schema of a YAML file",
-        description="Print the JSON Schema of a config, with the installed plugins, for an editor's completion.",
+        description="Print the JSON Schema of a config, with the installed plugins, for editors.",
     )
     parser.set_defaults(command=command)
 

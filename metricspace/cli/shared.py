@@ -126,7 +126,7 @@ def with_settings(document: Mapping[str, Any], settings: list[str]) -> dict[str,
     if not settings:
         return changed
     specs = {**document, "dataset": name_dataset(document.get("dataset"), installed())}
-    fields = {}
+    fields: dict[str, Any] = {}
     for kind in _KINDS:
         spec = {"name": specs[kind]} if isinstance(specs.get(kind), str) else specs.get(kind)
         if isinstance(spec, Mapping) and isinstance(spec.get("name"), str):

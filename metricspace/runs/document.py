@@ -32,7 +32,7 @@ def read_document(path: Path) -> dict[str, Any]:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     if len(source) > MAX_BYTES:
         raise TooLargeError(
-            f"{path} is over the limit for a config, {MAX_BYTES:,} bytes; keep large values in their own files"
+            f"{path} is over the limit for a config, {MAX_BYTES:,} bytes; put large values in files"
         )
     document = parse(source, place=str(path))
     if not isinstance(document, dict):

@@ -28,7 +28,7 @@ def require_free(output: Path, *, overwrite: bool) -> None:
         raise ConfigError(f"{output} exists and is not a result of metricspace; choose another output")
     if not overwrite:
         raise ConfigError(
-            f"{output} holds an earlier result; choose another output, or replace it with the option overwrite"
+            f"{output} holds an earlier result; choose another output, or give the option overwrite"
         )
     if strangers := sorted(entry.name for entry in output.iterdir() if entry.name not in _OUR_FILES):
         raise ConfigError(

@@ -24,7 +24,7 @@ def config_schema(registry: Registry) -> dict[str, Any]:
         for name in offers:
             with contextlib.suppress(PluginError):
                 plugins[kind, name] = registry.find(kind, name)
-    models = dict.fromkeys([Config, Options, *plugins.values()])
+    models: dict[Any, None] = dict.fromkeys([Config, Options, *plugins.values()])
     references, whole = models_json_schema(
         [(model, "validation") for model in models], schema_generator=_Generator
     )

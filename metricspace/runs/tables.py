@@ -1,5 +1,6 @@
 """Writes a result's table as CSV, with the user's own ids and columns in place of row numbers."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, NamedTuple
@@ -63,7 +64,8 @@ def write_result(
 
 def write_points(data: Data, file: IO[bytes], style: Style) -> None:
     """Write the columns that are no part of the points, with each row's number."""
-    columns = [Column(name, values) for name, values in _own_columns(data) if name in data.unused]
+    unused = set(data.unused)
+    columns = [Column(name, values) for name, values in _own_columns(data) if name in unused]
     write_columns([*columns, Column("row", np.arange(len(data.points)))], file, style)
 
 
@@ -163,10 +165,10 @@ def _cells(values: Any, style: Style) -> Any:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """The user's columns come first and keep their names. One of ours that clashes gets an underscore."""
-    taken: dict[str, None] = {}
+    """The user's columns come first and keep their names. A later one of the same name gets a number."""
+    seen: Counter[str] = Counter()
+    distinct = []
     for name in names:
-        while name in taken:
-            name += "_"
-        taken[name] = None
-    return list(taken)
+        seen[name] += 1
+        distinct.append(f"{name}_{seen[name]}" if name and seen[name] > 1 else name)
+    return distinct

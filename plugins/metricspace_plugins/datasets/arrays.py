@@ -34,7 +34,7 @@ class _Arrays(File):
         """The data in one array, which messages call `name`."""
         if points.ndim == 0 or not len(points):
             raise ms.InputError(f"{name} has the shape {points.shape}, so it holds no points")
-        summary = f"{name}: {counted(len(points), 'point')}, an array of {points.dtype} with the shape {points.shape}"
+        summary = f"{name}: {counted(len(points), 'point')}, as {points.dtype} of shape {points.shape}"
         if points.ndim == 1 and points.dtype.kind in "US":
             strings = points.tolist()
             names = ids if ids is not None or points.dtype.kind == "S" else strings

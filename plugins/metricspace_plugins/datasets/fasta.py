@@ -35,13 +35,13 @@ class Fasta(TextFile):
         typed = ["".join(parts) for parts in pieces]
         points = typed if self.case == "keep" else [sequence.upper() for sequence in typed]
         lengths = [len(sequence) for sequence in points]
+        what = f"{counted(len(points), 'sequence')} of {min(lengths):,} to {max(lengths):,} letters"
         return ms.Data(
             points,
             ids,
             columns={"id": ids, "description": descriptions, "sequence": typed},
             unused=("id", "description"),
             metric="edit_distance",
-            summary=f"{self.title}: {counted(len(points), 'sequence')} of {min(lengths):,} to {max(lengths):,} letters"
-            + ("" if points == typed else ", compared in upper case"),
+            summary=f"{self.title}: {what}" + ("" if points == typed else ", compared in upper case"),
             place=self.place_of(numbers),
         )

@@ -9,12 +9,13 @@ from metricspace_plugins.datasets.files import TextFile, counted, split_lines
 
 
 class Fps(TextFile):
-    """Chemical fingerprints, as rows of bits. The metric jaccard gives one minus their Tanimoto similarity."""
+    """Chemical fingerprints, as rows of bits. Their jaccard distance is one minus the Tanimoto score."""
 
     extensions: ClassVar[tuple[str, ...]] = (".fps",)
 
     def parse(self, source: bytes, reads: str | None) -> ms.Data:
-        bits, numbers, ids, typed, packed = 0, [], [], [], bytearray()
+        numbers: list[int] = []
+        bits, ids, typed, packed = 0, [], [], bytearray()
         for number, line in enumerate(split_lines(source), 1):
             if line.startswith("#num_bits=") and not numbers:
                 if not (value := line.partition("=")[2].strip()).isdecimal():

@@ -14,7 +14,7 @@ class Lines(TextFile):
     extensions: ClassVar[tuple[str, ...]] = (".dic",)
 
     tidy: StrictBool = True
-    """Whether to skip blank lines, and compare strings without space around them and with accents composed."""
+    """Whether to skip blank lines, and ignore space around a string and how its accents are stored."""
 
     def parse(self, source: bytes, reads: str | None) -> ms.Data:
         lines = split_lines(source)

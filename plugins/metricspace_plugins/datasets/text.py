@@ -71,6 +71,6 @@ class Text(Csv):
         if len(rows) == int(first[2]) and "." not in rows[0]:
             raise self.error(
                 1,
-                "this may be a point or SISAP's first line; name the dataset (--dataset): whitespace or sisap",
+                "this may be a point or SISAP's first line; name the dataset: whitespace or sisap",
             )
         return len(rows) == int(first[2])

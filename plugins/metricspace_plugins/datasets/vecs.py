@@ -24,7 +24,7 @@ class _Vecs(File):
         dimensions = np.ndarray(n, "<i4", contents, strides=size)
         if (wrong := np.flatnonzero(dimensions != dimension)).size:
             raise ms.InputError(
-                f"{self.title}: row {wrong[0]} has the dimension {dimensions[wrong[0]]}, but row 0 has {dimension}"
+                f"{self.title}: row {wrong[0]} has the dimension {dimensions[wrong[0]]}, not {dimension}"
             )
         if left_over:
             raise ms.InputError(f"{self.title} is cut off in row {n}")

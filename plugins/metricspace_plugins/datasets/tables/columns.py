@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -68,11 +67,13 @@ class Choice:
     def __init__(self, options: Table, table: Any, *, named: bool, reads: str | None) -> None:
         self.options, self.table, self.named, self.reads = options, table, named, reads
         self.names: list[str] = table.column_names
-        self.sample = cache(self._sample)
+        self._samples: dict[int, list[str]] = {}
         self.id = None if options.id is None else self._find_one(options.id)
-        ignored = self._find(options.ignore, "ignore")
+        ignored = set(self._find(options.ignore, "ignore"))
         if options.columns is None:
-            self.used = self._choose([at for at in range(len(self.names)) if at not in (self.id, *ignored)])
+            self.used = self._choose(
+                [at for at in range(len(self.names)) if at != self.id and at not in ignored]
+            )
         else:
             self.used = [at for at in self._find(options.columns, "columns") if at not in ignored]
         if not self.used:
@@ -91,6 +92,7 @@ class Choice:
     ) -> ms.Data:
         """The table's data. `place` finds a row in the file, and the rest is as for `to_matrix`."""
         notes, columns = list(notes), [self.table.column(at) for at in self.used]
+        points: Any
         try:
             if self.is_text:
                 points = [cell or "" for cell in columns[0].cast(pa.large_string()).to_pylist()]
@@ -163,8 +165,13 @@ class Choice:
             raise self._error(f"id={reference} is several columns")
         return found[0]
 
-    def _sample(self, at: int) -> list[str]:
+    def sample(self, at: int) -> list[str]:
         """Some of a column's cells that are not missing, from all over it."""
+        if at not in self._samples:
+            self._samples[at] = self._sample(at)
+        return self._samples[at]
+
+    def _sample(self, at: int) -> list[str]:
         column = self.table.column(at)
         starts = range(0, len(column), max(16, len(column) // 4))
         cells = [cell for start in starts for cell in column[start : start + 16].to_pylist()]
@@ -204,9 +211,10 @@ class Choice:
             return free
         vectors = [at for at in free if _is_list(self.table.column(at))]
         numeric = [at for at in free if self._is_numeric(at)]
+        texts = sorted(set(free) - set(numeric))
         chosen = vectors or [at for at in numeric if not _LABEL_NAME.fullmatch(self.names[at])]
         if self.reads == "text":
-            chosen = [at for at in free if at not in numeric]
+            chosen = texts
         if not chosen or (len(chosen) > 1 and (vectors or self.reads == "text")):
             raise self._error(
                 f"say which of the {self._list(chosen or free)} to use, with the option columns"
@@ -215,9 +223,7 @@ class Choice:
             raise self._error(
                 "name the columns of latitude and longitude, in that order, with the option columns"
             )
-        if not self.named and (
-            inner := [at for at in free if chosen[0] < at < chosen[-1] and at not in chosen]
-        ):
+        if not self.named and (inner := [at for at in texts if chosen[0] < at < chosen[-1]]):
             raise self._error(
                 f"column {inner[0] + 1} has text, such as {self.sample(inner[0])[0]!r:.40}, amid columns of "
                 "numbers; give the option delimiter, ignore or columns"

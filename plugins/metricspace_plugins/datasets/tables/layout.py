@@ -181,7 +181,7 @@ def _has_known_name(row: Row) -> bool:
 
 
 def _has_row_name(row: Row, width: int) -> bool:
-    """Whether a row starts with a name that the header leaves out, as R's do. A number may be a stray cell."""
+    """Whether a row starts with a name that the header lacks, as in R. A number may be a stray cell."""
     return len(row.cells) == width and bool(row.cells[-1].strip()) and not is_number(row.cells[0])
 
 

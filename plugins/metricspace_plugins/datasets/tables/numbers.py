@@ -40,7 +40,7 @@ def is_number(cell: str) -> bool:
 
 
 def holds_numbers(cells: Iterable[str], *, alone: bool = False) -> bool:
-    """Whether half of the filled cells are numbers. A column that is `alone`, and may be words, needs more."""
+    """Whether half of the filled cells are numbers. A column that is `alone` needs more than half."""
     verdicts = [is_number(cell) for cell in cells if not is_missing(cell)]
     return bool(verdicts) and 2 * sum(verdicts) >= len(verdicts) + alone
 
