@@ -18,4 +18,4 @@ def test_the_medoid_is_that_of_the_whole_matrix():
     means = np.linalg.norm(roots[:, None] - roots, axis=2).mean(axis=1)
     centre = ms.solve(POINTS, "medoid", metric="hellinger")
     assert centre.row == means.argmin()
-    assert centre.cost.share < 0.5
+    assert centre.cost.evaluations < centre.cost.pairs

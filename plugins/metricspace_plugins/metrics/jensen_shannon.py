@@ -14,6 +14,11 @@ from metricspace_plugins.metrics.vectors import ROUNDING, VectorMetric, as_direc
 # (1 + t)·log(1 + t) + (1 − t)·log(1 − t), over t², as a series in t².
 _SERIES = tuple(1 / (n * (2 * n - 1)) for n in range(1, 13))
 
+_FEW_BINS = 10
+# A bin's part of the divergence over |√p·exp(i·w·log p) − √q·exp(i·w·log q)|² depends on p/q alone. This
+# winding w makes it flattest, and its least value is then 0.32205, near p/q = 100.
+_WINDING, _SPIRAL_SCALE = 0.33, 0.322
+
 
 @compiled.inline
 def _term(p: Any, q: Any, _: Any) -> Any:
@@ -59,6 +64,17 @@ class JensenShannon(VectorMetric):
         return ms.Kernel(_jensen_shannon, _distributions(points), tolerance=tolerance, noise=1e-140)
 
     def sketch(self, points: np.ndarray) -> ms.Sketch:
-        return ms.Sketch(
-            np.sqrt(_distributions(points) * (math.log(2) / 2)), error=8 * ROUNDING, noise=1e-140
-        )
+        """Bin by bin, a curve whose chords are at most the distance.
+
+        The roots of the weights can fall 17% short of it, which lets many pairs through where there are many
+        bins. A spiral takes two coordinates a bin, and falls at most 4% short.
+        """
+        weights = _distributions(points)
+        if points.shape[1] <= _FEW_BINS:
+            return ms.Sketch(np.sqrt(weights * (math.log(2) / 2)), error=8 * ROUNDING, noise=1e-140)
+        weights = np.maximum(weights, 1e-30, dtype=np.float32)
+        angles, spiral = np.log(weights) * _WINDING, np.empty((len(points), 2, points.shape[1]), np.float32)
+        np.cos(angles, out=spiral[:, 0])
+        np.sin(angles, out=spiral[:, 1])
+        spiral *= np.sqrt(weights * _SPIRAL_SCALE)[:, None]
+        return ms.Sketch(spiral.reshape(len(points), -1), error=1e-5)

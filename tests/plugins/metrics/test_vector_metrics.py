@@ -108,8 +108,9 @@ def test_the_engine_equals_brute_force(name, points, k):
             for method in ("tile_join", "brute_force")
         )
     )
-    indexes = (ms.Index(points[:half], metric=metric, algorithm=m) for m in ("tile_join", "brute_force"))
-    oracle.assert_same(*(index.knn(points[half - 1 :], k) for index in indexes))
+    indexes = [ms.Index(points[:half], metric=metric, algorithm=m) for m in ("tile_join", "brute_force")]
+    for queries in (points[half - 1 :], points[-1:], points[-2:-1]):
+        oracle.assert_same(*(index.knn(queries, k) for index in indexes))
 
 
 @pytest.mark.parametrize(
@@ -182,6 +183,17 @@ def test_right_angles_and_whole_powers_are_exact():
     assert ms.all_knn([(1, 2), (-3, -6)], 1, metric="angular").distances[0, 0] == np.pi
     graph = ms.all_knn([(0, 0, 0), (3, 4, 5), (0, 6, 0)], 2, metric={"name": "minkowski", "p": 3})
     assert (graph.indices[0].tolist(), graph.distances[0].tolist()) == ([1, 2], [6, 6])
+
+
+@pytest.mark.parametrize(("bins", "tightness"), [(2, 0.83), (12, 0.96)])
+def test_the_sketch_of_jensen_shannon_holds_at_every_ratio_of_weights(bins, tightness):
+    metric, ratios = REGISTRY.create("metric", "jensen_shannon"), np.exp(np.r_[1:1000] / 50)
+    points = np.zeros((2, len(ratios), bins))
+    points[0, :, 0] = points[1, :, 1] = ratios
+    points[0, :, 1] = points[1, :, 0] = 1
+    chords = np.linalg.norm(np.subtract(*(metric.sketch(side).coordinates for side in points)), axis=1)
+    shares = chords / list(map(metric.distance, *points))
+    assert tightness < shares.min() < shares.max() <= 1
 
 
 def test_latitude_and_longitude():
