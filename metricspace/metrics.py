@@ -78,6 +78,9 @@ class Scan:
     parameters: Any = ()
     exact: bool = True
     """Whether the scan reports distances. If not, it reports lower bounds, which the engine refines."""
+    keys: Callable[[float], Any] | None = None
+    """Given a radius, a `compiled.Ragged` of int64 hashes for each point, such that any two points within the
+    radius share one. None where the radius is too large for a few keys to do that."""
 
 
 class Metric(Plugin):
@@ -89,6 +92,8 @@ class Metric(Plugin):
     """A bound on the relative error of `distance`. A metric that returns `int` needs none."""
     declared: ClassVar[bool] = True
     """Whether the axioms are promised. Without them nothing can be pruned."""
+    version: ClassVar[str | int] = 1
+    """Change it whenever the distances change, and every ledger of the old ones is refused."""
     reads: ClassVar[str | None] = None
     """A hint to file readers on what a point is: "text", "symbols" or "places"."""
 

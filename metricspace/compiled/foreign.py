@@ -79,7 +79,7 @@ class Table:
             words += (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
             return value.dtype, value.ndim
         if isinstance(value, tuple):
-            return type(value), [self._flatten(part, words) for part in value]
+            return type(value), *[self._flatten(part, words) for part in value]
         words += (
             struct.unpack("q", struct.pack("d", value)) if isinstance(value, float) else (int(value or 0),)
         )
@@ -106,14 +106,14 @@ class Foreign:
         self.function = function if hasattr(function, "py_func") else inline(function)
         self._body = inline(wrap(self.function))
         self._request = request
-        self._entries: dict[str, Any] = {}
+        self._entries: dict[Any, Any] = {}
 
     def address(self, left: Table, right: Table, parameters: Table) -> int:
         """The entry point for these tables."""
-        key = repr((left.shape, right.shape, parameters.shape))
+        key = left.shape, right.shape, parameters.shape
         if key not in self._entries:
             kinds = map(_numba_type, (left.value, right.value, parameters.value, self._request))
-            self._entries.setdefault(key, self._compile(key, *kinds))
+            self._entries.setdefault(key, self._compile(repr(key), *kinds))
         return int(self._entries[key].address)
 
     def _compile(self, key: str, left_type: Any, right_type: Any, extra_type: Any, request_type: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rapidfuzz import distance, process
 
 import metricspace as ms
 from metricspace.execution import Execution
@@ -136,7 +137,7 @@ def test_many_words_are_mostly_screened_and_counts_repeat():
     np.testing.assert_array_equal(one.indices[::90], oracle.nearest(table, 10, leave_out_self=False)[0])
     oracle.assert_same(one, two)
     assert one.cost.evaluations == two.cost.evaluations < pairs
-    assert ms.within(points, 1, metric="edit_distance").cost.evaluations < pairs / 20
+    assert ms.within(points, 2, metric="edit_distance").cost.evaluations < pairs / 2
 
 
 def test_it_conforms():
@@ -169,3 +170,19 @@ def test_queries_must_be_of_the_points_kind():
 def test_a_search_does_not_import_the_gpl_library():
     code = "import sys, metricspace as ms; ms.all_knn(['a', 'b'], 1, metric='edit_distance'); "
     subprocess.run([sys.executable, "-c", code + "sys.exit('Levenshtein' in sys.modules)"], check=True)
+
+
+@pytest.mark.parametrize("radius", [0, 1, 1.5])
+@pytest.mark.parametrize("copies", [0, 1000], ids=["by keys", "too many copies for keys"])
+def test_a_small_radius_among_many_strings(radius, copies):
+    rng = random.Random(0)
+    points = ["".join(rng.choices("aacgt", k=rng.randint(7, 11))) for _ in range(4500)]
+    points += ["", "a", "c", "a" * 300, "a" * 299, *["gattaca"] * copies]
+    pairs = ms.within(points, radius, metric="edit_distance")
+    table = process.cdist(points, list(points), scorer=distance.Levenshtein.distance, dtype=np.int16)
+    assert_within(pairs, table, np.triu(table <= radius, 1))
+    assert (pairs.cost.screened == 0) == (copies == 0)
+    assert (
+        ms.within(points, radius, metric="edit_distance", workers=1).cost.evaluations
+        == pairs.cost.evaluations
+    )

@@ -182,3 +182,13 @@ def test_queries_must_have_the_points_form(metric, points, queries, message, alg
 def test_they_conform(metric, form):
     report = ms.check_metric(metric, form(clustered(np.random.default_rng(0), 100, 70, 3)))
     assert report.ok, report
+
+
+@pytest.mark.parametrize(("values", "width", "most"), [(2, 64, 0), (2, 70, 3), (4, 21, 2), (900, 5, 1)])
+def test_a_small_radius_among_many_rows_takes_few_evaluations(values, width, most):
+    rng = np.random.default_rng(0)
+    rows = np.tile(rng.integers(0, values, (1500, width)), (3, 1))
+    rows = np.where(rng.random(rows.shape) < 1.5 / width, rng.integers(0, values, rows.shape), rows)
+    pairs = ms.within(rows, most / width, metric="hamming")
+    oracle.assert_same(pairs, ms.within(rows, most / width, metric="hamming", algorithm="brute_force"))
+    assert 0 < len(pairs.i) <= pairs.cost.evaluations < 20_000

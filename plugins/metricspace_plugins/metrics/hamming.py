@@ -8,6 +8,8 @@ import metricspace as ms
 from metricspace_plugins.metrics.overlap import bit_scan, bits
 from metricspace_plugins.metrics.sequences import alphabet_of, as_sequences
 
+_MOST_KEYS = 12
+
 
 class Hamming(ms.Metric):
     """The share of places at which two strings, or rows, of one length differ."""
@@ -46,11 +48,17 @@ class Hamming(ms.Metric):
 
     def scan(self, points: Any) -> ms.Scan:
         planes = _Planes(points, packed=self.packed)
-        return ms.Scan(
-            bit_scan.scan,
-            lambda some: bit_scan.arrange(planes.pack(some), planes.words),
-            self._divisor(planes.places),
-        )
+        divisor = self._divisor(planes.places)
+
+        def arrange(some: Any) -> ms.Tiles:
+            return bit_scan.arrange(planes.pack(some), planes.words)
+
+        def keys(radius: float) -> Any:
+            # A pair within the radius cannot differ in every one of this many parts.
+            parts = np.count_nonzero(np.arange(planes.places + 1) / divisor <= radius)
+            return bits.hash_parts(planes.pack(points), planes.words, parts) if parts <= _MOST_KEYS else None
+
+        return ms.Scan(bit_scan.scan, arrange, divisor, keys=keys)
 
     def _divisor(self, places: int) -> int:
         return 1 if self.count else max(places, 1)

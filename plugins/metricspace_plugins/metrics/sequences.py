@@ -79,23 +79,22 @@ class Alphabet:
         self._codes: Any
         if self._kind in (str, bytes):
             letters = self._code_points(points)
-            counts = np.bincount(letters)
+            counts = np.zeros(int(letters.max(initial=0)) + 1, np.int64)
+            _tally(letters, counts)
             ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-            self._start(counts[ranked])
+            self._start(len(ranked))
             self._codes = np.zeros(len(counts) + 1, self._dtype)
             self._codes[ranked] = np.arange(1, self.size)
-            self.points = compiled.Ragged(self._codes.take(letters), offsets_of(points))
+            self.points = compiled.Ragged(_translate(letters, self._codes), offsets_of(points))
             """The points, coded."""
         else:
             commonest = Counter(chain.from_iterable(points)).most_common()
-            self._start(np.array([count for _, count in commonest], np.int64))
+            self._start(len(commonest))
             self._codes = {token: code for code, (token, _) in enumerate(commonest, 1)}
             self.points = self.encode(points)
 
-    def _start(self, counts: np.ndarray) -> None:
-        self.counts = np.concatenate([[0], counts])
-        """How often each code occurs in the points."""
-        self.size = len(self.counts)
+    def _start(self, letters: int) -> None:
+        self.size = letters + 1
         self._dtype = np.uint8 if self.size <= 256 else np.uint32
 
     def encode(self, queries: Sequence[Any]) -> compiled.Ragged:
@@ -107,9 +106,26 @@ class Alphabet:
         if isinstance(self._codes, dict):
             codes = map(self._codes.get, chain.from_iterable(queries), repeat(0))
             return compiled.Ragged(np.fromiter(codes, self._dtype, offsets[-1]), offsets)
-        return compiled.Ragged(self._codes.take(self._code_points(queries), mode="clip"), offsets)
+        return compiled.Ragged(_translate(self._code_points(queries), self._codes), offsets)
 
     def _code_points(self, points: Sequence[Any]) -> np.ndarray:
         if self._kind is bytes:
             return np.frombuffer(b"".join(points), np.uint8)
-        return np.frombuffer("".join(points).encode("utf-32-le", "surrogatepass"), "<u4")
+        return np.frombuffer("".join(points).encode("utf-32-le", "surrogatepass"), "<u4").astype(
+            np.uint32, copy=False
+        )
+
+
+@compiled.jit
+def _tally(letters: np.ndarray, counts: np.ndarray) -> None:
+    """Here and below, NumPy's own function would first copy all the letters as int64."""
+    for letter in letters:
+        counts[letter] += 1
+
+
+@compiled.allocating
+def _translate(letters: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    coded = np.empty(len(letters), codes.dtype)
+    for at in range(len(letters)):
+        coded[at] = compiled.simd.item(codes, min(letters[at], len(codes) - 1))
+    return coded

@@ -3,6 +3,7 @@
 import numpy as np
 
 import metricspace as ms
+from metricspace_plugins.algorithms.tile_join.buckets import join_by_keys
 from metricspace_plugins.algorithms.tile_join.meetings import ScanSearch
 from metricspace_plugins.algorithms.tile_join.plan import searcher_for
 
@@ -16,6 +17,8 @@ class TileJoin(ms.NeighbourMethod):
     def search(self, space: ms.Space, answer: ms.Answer) -> None:
         if not answer.k:
             _refuse_early(space, answer)
+            if space.queries is None and join_by_keys(space, answer):
+                return
         _prepare(space, answer.k, for_queries=False).search(space, answer)
 
     def index(self, space: ms.Space) -> ms.Searcher:

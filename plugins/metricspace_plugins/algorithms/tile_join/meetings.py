@@ -26,6 +26,8 @@ from metricspace_plugins.algorithms.tile_join.refine import (
 
 _BLOCKS = 32
 _NEAR = 12
+_FEW_QUERIES = 4
+_PART = 128
 
 
 class Join(NamedTuple):
@@ -79,7 +81,11 @@ class ScanSearch(ms.Searcher):
 
         count, others = len(tiles.starts) - 1, len(self.tiles.starts) - 1
         with space.phase("search", total=count * (count + 1) // 2 if own else count * others):
-            if not own:
+            if not own and space.rows <= _FEW_QUERIES and count == 1:
+                # Not worth waking a thread. Between the parts, the caller can take a Ctrl-C.
+                pairs = self._nearest_first(tiles, 0)
+                space.map(task, [pairs[at : at + _PART] for at in range(0, others, _PART)], brief=True)
+            elif not own:
                 space.map(lambda meter, tile: task(meter, self._nearest_first(tiles, tile)), range(count))
             elif not answer.k:  # no row is shared, and no radius shrinks
                 space.map(

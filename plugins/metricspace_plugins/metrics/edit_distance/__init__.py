@@ -1,12 +1,13 @@
 """Levenshtein's distance between strings, or between sequences of tokens."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 import metricspace as ms
 from metricspace import compiled
-from metricspace_plugins.metrics.edit_distance import pairs, scan, signatures, tiles
+from metricspace_plugins.metrics.edit_distance import deletions, pairs, scan, signatures, tiles
 from metricspace_plugins.metrics.sequences import alphabet_of, as_sequences
 
 
@@ -43,7 +44,7 @@ class EditDistance(ms.Metric):
             return tiles.arrange(coded, features)
 
         exact = letters == alphabet.size and int(np.diff(text.offsets).max()) <= tiles.MASKED
-        return ms.Scan(scan.scan, arrange, int(exact), exact)
+        return ms.Scan(scan.scan, arrange, int(exact), exact, partial(deletions.keys, alphabet.points))
 
 
 def _folded(text: compiled.Ragged, letters: int) -> compiled.Ragged:

@@ -81,6 +81,14 @@ def slices(matrix: np.ndarray) -> list[np.ndarray]:
     return [matrix[start : start + rows] for start in range(0, max(1, len(matrix)), rows)]
 
 
+def hash_parts(rows: np.ndarray, words: int, parts: int) -> compiled.Ragged:
+    """For each row of planes, a hash of each of `parts` sets of places that do not overlap."""
+    masks = np.tile(pack(np.arange(32 * words) % parts == np.arange(parts)[:, None]), rows.shape[1] // words)
+    weights = np.random.default_rng(0).integers(-(2**63), 2**63, (parts, 1 + rows.shape[1]))
+    hashes = [((some[:, None] & masks) * weights[:, 1:]).sum(axis=2) + weights[:, 0] for some in slices(rows)]
+    return compiled.Ragged(np.concatenate(hashes).ravel(), np.arange(len(rows) + 1) * parts)
+
+
 def require_same_form(queries: Any, points: np.ndarray, *, packed: bool | None) -> None:
     """Refuse queries whose rows cannot be compared with those of a matrix of points."""
     if not isinstance(queries, np.ndarray):
