@@ -59,11 +59,24 @@ class Answer:
             return self._collectors[thread][0]
 
     def _keep(self, ends: np.ndarray, distances: np.ndarray, count: np.ndarray) -> None:
+        size, count[0] = count[0], 0
+        self.keep_pairs(ends[:size], distances[:size])
+
+    def keep_pairs(self, ends: np.ndarray, distances: np.ndarray) -> None:
+        """Add pairs within the radius, each as i << 32 | j."""
         with self._lock:
-            self._pairs += int(count[0])
-            self._chunks.append((ends[: count[0]].copy(), distances[: count[0]].copy()))
-        count[0] = 0
+            self._pairs += len(ends)
+            self._chunks.append((ends.copy(), distances.copy()))
         self.require_room(self._pairs)
+
+    def pairs(self, *, forget: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs so far, as `keep_pairs` takes them. No thread may be collecting."""
+        self.collector()
+        for _, spill in self._collectors.values():
+            spill()
+        ends, distances = map(np.concatenate, zip(*self._chunks, strict=True))
+        self._chunks, self._pairs = ([], 0) if forget else ([(ends, distances)], len(ends))
+        return ends, distances
 
     @property
     def most_pairs(self) -> int:

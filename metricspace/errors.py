@@ -48,6 +48,18 @@ class BudgetExceeded(MetricSpaceError):
     """The run needs more evaluations than its budget."""
 
 
+class LedgerError(MetricSpaceError):
+    """A ledger cannot be read or written, or does not fit the run."""
+
+
+class LedgerMismatch(LedgerError, ValueError):
+    """A ledger was made by another metric, or for other points."""
+
+
+class WorkerError(MetricSpaceError):
+    """Worker processes keep dying, or a cluster is gone."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest choice, or else all of them."""
     names = {name.lower(): name for name in sorted(choices)}

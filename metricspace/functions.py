@@ -15,6 +15,7 @@ class Promises(Plugin):
     declared: bool = False
     hilbert: bool = False
     tolerance: Number = Field(TOLERANCE, ge=0, lt=0.1)
+    version: str | int = 1
 
 
 class Function(Metric):
@@ -38,14 +39,24 @@ class Function(Metric):
     def tolerance(self) -> float:  # type: ignore[override]
         return self.promises.tolerance
 
+    @property
+    def version(self) -> str | int:  # type: ignore[override]
+        return self.promises.version
+
 
 def metric(
-    function: Callable[[Any, Any], Any], *, hilbert: bool = False, tolerance: float = TOLERANCE
+    function: Callable[[Any, Any], Any],
+    *,
+    hilbert: bool = False,
+    tolerance: float = TOLERANCE,
+    version: str | int = 1,
 ) -> Metric:
     """Promise that `function` is a metric, so that most pairs need never be evaluated.
 
     `hilbert` promises that the space embeds in Hilbert space, as Euclidean and Jensen-Shannon distances do
     and edit and Manhattan distances do not. `tolerance` bounds the function's relative rounding error.
+    A ledger of another `version` is refused.
     """
-    promises = Promises.create({"declared": True, "hilbert": hilbert, "tolerance": tolerance}, place="metric")
+    said = {"declared": True, "hilbert": hilbert, "tolerance": tolerance, "version": version}
+    promises = Promises.create(said, place="metric")
     return Function.create({"function": function, "promises": promises}, place="metric")

@@ -45,6 +45,10 @@ class Index:
         **options: Unpack[RunOptions],
     ) -> None:
         settings = Options.create(options)
+        if settings.ledger or settings.checkpoint:
+            raise ConfigError(
+                "an Index takes no ledger or checkpoint: new queries have no row numbers to keep"
+            )
         metric, method = (
             settings.plugins.create("metric", metric),
             settings.plugins.create("algorithm", algorithm),

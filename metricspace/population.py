@@ -32,7 +32,7 @@ def search(space: Space, k: int) -> Any:
     """The graph of the `k` nearest points of each query of `space`."""
     answer = Answer(space, k=k)
     if space.rows:
-        points = Space(space.points, space.metric, space.execution, numbers=space.numbers)
+        points = space.without_queries()
         space.execution.options.plugins.create("algorithm", "all_knn").searcher(points).search(space, answer)
     return answer.result()
 
@@ -47,7 +47,8 @@ class Population:
 
     @classmethod
     def copied(cls, space: Space) -> Population:
-        options = space.execution.options.model_copy(update={"progress": None})
+        ledger = space.source.ledger if space.source and space.numbers is None else None
+        options = space.execution.options.model_copy(update={"progress": None, "ledger": ledger})
         return cls(_copy(space.points), space.metric, options)
 
     @classmethod

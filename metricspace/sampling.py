@@ -44,6 +44,8 @@ def knn_sample(
     `threshold` the rule's constant 2. Points are visited farthest first from `start`, unless `order` is
     "index", "random", "radius" or a permutation of the rows. See `Options` for the other keywords.
     """
+    if isinstance(order, str) and order == "greedy":
+        order = None
     if algorithm is None:
         algorithm = "knn_sample" if order is None else "knn_sample_simple"
     rule = {"k": k, "size": size, "neighbour": neighbour, "threshold": threshold}
@@ -120,6 +122,10 @@ def _require_rows(rows: np.ndarray, n: int, least: int) -> None:
 def hausdorff_distance(a: Any, b: Any, *, metric: Any = "euclidean", **options: Unpack[RunOptions]) -> float:
     """The farthest that a point of either set is from the other set."""
     a, b, settings = as_points(a), as_points(b), Options.create(options)
+    if settings.ledger:
+        raise ConfigError(
+            "a ledger is for the pairs of one set of points, and the Hausdorff distance has two"
+        )
     if not (len(a) and len(b)):
         raise InputError("the Hausdorff distance needs at least one point in each set")
     with Execution(settings) as execution:

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from metricspace.calling import is_batched
 from metricspace.compiled import meter as metering
 from metricspace.compiled.foreign import Table
 from metricspace.errors import InputError, MetricError, NotAMetricError, PluginError, PointError
-from metricspace.evaluation import PythonEvaluator, is_batched
+from metricspace.evaluation import PythonEvaluator, Source
 from metricspace.execution import Execution, Stopped
 from metricspace.metrics import Increasing, Kernel, Metric, Scan, Sketch
 from metricspace.points import as_points, as_vectors, describe, take
@@ -36,6 +37,7 @@ class Space:
         queries: Any = None,
         numbers: np.ndarray | None = None,
         query_numbers: np.ndarray | None = None,
+        source: Source | None = None,
     ) -> None:
         self.points = points
         """As the metric prepared them."""
@@ -46,6 +48,10 @@ class Space:
         """For a subset, each point's row in the user's input."""
         self.query_numbers = query_numbers
         """Likewise, for queries that are rows of that input."""
+        if source is None and numbers is None:
+            source = Source(points, metric, execution.claim_ledger())
+        self.source = source
+        """That input."""
 
     @classmethod
     def of(cls, points: Any, metric: Metric, execution: Execution) -> Space:
@@ -76,13 +82,34 @@ class Space:
         """Whether the metric is compiled or batched, so that a distance is cheap."""
         return self.kernel is not None or is_batched(self.metric)
 
+    @property
+    def has_row_numbers(self) -> bool:
+        """Whether both ends of every pair are rows of the source."""
+        return self.source is not None and (self.queries is None or self.query_numbers is not None)
+
+    @property
+    def _is_logged(self) -> bool:
+        return bool(self.source and self.source.ledger and self.has_row_numbers)
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether compiled code evaluates the metric directly, with no ledger between them."""
+        return not self._is_logged and bool(self.kernel or self.scan)
+
     def random(self) -> np.random.Generator:
         """A fresh generator from the run's seed."""
         return np.random.default_rng(self.execution.options.seed)
 
     def subset(self, indices: np.ndarray) -> Space:
         """The space of some of the points, in ascending order of index. It shares this tally."""
-        return Space(take(self.points, indices), self.metric, self.execution, numbers=self._numbers(indices))
+        return self._alike(take(self.points, indices), self._numbers(indices))
+
+    def without_queries(self) -> Space:
+        """The space of these points alone. It shares this tally."""
+        return self._alike(self.points, self.numbers)
+
+    def _alike(self, points: Any, numbers: np.ndarray | None) -> Space:
+        return Space(points, self.metric, self.execution, numbers=numbers, source=self.source)
 
     def against(self, queries: Any, *, execution: Execution | None = None) -> Space:
         """These points, with a user's new points as queries."""
@@ -102,9 +129,8 @@ class Space:
         return self._facing(take(source.points, indices), source._numbers(indices), self.execution)
 
     def _facing(self, queries: Any, numbers: np.ndarray | None, execution: Execution) -> Space:
-        space = Space(
-            self.points, self.metric, execution, queries=queries, numbers=self.numbers, query_numbers=numbers
-        )
+        space = self.without_queries()
+        space.execution, space.queries, space.query_numbers = execution, queries, numbers
         space.kernel = self.kernel
         return space
 
@@ -121,6 +147,10 @@ class Space:
             raise PluginError(f"{metric.label()}, which underlies {self.metric.label()}, is no metric")
         space = Space.of(self.points, metric, self.execution)
         space.numbers = self.numbers
+        if self.numbers is not None:
+            space.source = None
+        elif self.source and self.source.ledger:
+            space.source = Source(space.points, space.metric, self.source.ledger / "underlying")
         return space
 
     @cached_property
@@ -138,8 +168,9 @@ class Space:
 
     @cached_property
     def scan(self) -> Scan | None:
-        """The metric's own scan, if it has one."""
-        return self.metric.scan(self.points)
+        """The metric's own scan, if it has one. A ledger would not see what an exact scan evaluates."""
+        scan = self.metric.scan(self.points)
+        return None if scan and scan.exact and self._is_logged else scan
 
     @cached_property
     def sketch(self) -> Sketch | None:
@@ -197,7 +228,8 @@ class Space:
         space = weakref.proxy(self)
         self._held: list[Any] = [partial(Space._fail, space)]
         fields: dict[str, Any] = {"fail": id(self._held[0]), "parameters": self._parameters.address}
-        if kernel := self.kernel:
+        kernel = self.kernel
+        if kernel and not self._is_logged:
             left = right = Table(kernel.rows)
             noise = kernel.noise
             if self.queries is not None:
@@ -212,9 +244,10 @@ class Space:
             fields |= {
                 "one": id(self._held[1]),
                 "many": id(self._held[2]),
-                "tolerance": self.metric.tolerance,
+                "tolerance": (kernel or self.metric).tolerance,
+                "noise": kernel.noise if kernel else 0.0,
+                "batch": evaluator.batch,
             }
-            fields["batch"] = 4096 if evaluator.batched else 64
         for name, value in fields.items():
             meters[name] = value
         return meters
@@ -274,9 +307,8 @@ class Space:
         run.charge()
         pairs = n * (n - 1) // 2 if self.queries is None else n * self.rows
         seconds = time.perf_counter() - run.started
-        return Cost(
-            run.total("evaluations"), run.total("screened"), dict(run.phases), self.rows, pairs, seconds
-        )
+        counts = run.total("evaluations"), run.total("screened"), dict(run.phases)
+        return Cost(*counts, self.rows, pairs, seconds, run.reused, dict(run.worker_bytes))
 
     def name_pair(self, i: int, j: int) -> str:
         """A pair, as the user would find it."""

@@ -32,6 +32,10 @@ class Cost:
     pairs: int = 0
     """What brute force evaluates: n(n−1)/2, or queries times points."""
     seconds: float = field(default=0.0, compare=False)
+    reused: int = 0
+    """The distances that came from a ledger. They are not among the evaluations."""
+    worker_bytes: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """For a compiled search on processes or Dask: the most memory that each worker was seen to hold."""
 
     @property
     def per_element(self) -> float:

@@ -9,6 +9,8 @@ from metricspace import compiled
 from metricspace_plugins.algorithms.schedule import cut, rounds
 
 _BLOCK = 512
+_LONGEST_RUN = 4096
+"""A checkpoint waits for the blocks that are running, so none should be long."""
 
 
 @compiled.allocating
@@ -47,13 +49,28 @@ def _hand_over(
     compiled.advance(meter, len(i))
 
 
+def _blocks(space: ms.Space, answer: ms.Answer, cores: int) -> ms.Blocks:
+    """A block is two runs of the points, or a run of queries with all the points."""
+    n, own = len(space), space.queries is None
+    if own:
+        runs = cut(n, max(min(8 * cores, 1 + n // 128) if cores > 1 else 1, min(n // _LONGEST_RUN, 1024)))
+    else:
+        runs = cut(space.rows, max(8 * cores, space.rows * n // _LONGEST_RUN**2))
+
+    def task(meter: compiled.Meter, pair: tuple[int, int]) -> None:
+        _meet(meter, answer.collector(), runs[pair[0]], runs[pair[1]] if own else (0, n))
+
+    def positions(pairs: Any) -> np.ndarray:
+        return np.concatenate([np.arange(*runs[run]) for run in np.unique(pairs)])
+
+    schedule = rounds(len(runs)) if own else [[(run, run) for run in range(len(runs))]]
+    return ms.Blocks(schedule, task, np.arange(space.rows), positions)
+
+
 class _EveryPoint(ms.Searcher):
     def search(self, space: ms.Space, answer: ms.Answer) -> None:
-        def task(meter: compiled.Meter, rows: tuple[int, int]) -> None:
-            _meet(meter, answer.collector(), rows, (0, len(space)))
-
         with space.phase("search", total=space.rows * len(space)):
-            space.map(task, cut(space.rows, 8 * space.workers))
+            ms.run_blocks(space, answer, _blocks)
 
 
 class BruteForce(ms.NeighbourMethod):
@@ -63,14 +80,8 @@ class BruteForce(ms.NeighbourMethod):
 
     def search(self, space: ms.Space, answer: ms.Answer) -> None:
         n = len(space)
-        blocks = cut(n, min(8 * space.workers, 1 + n // 128) if space.workers > 1 else 1)
-
-        def task(meter: compiled.Meter, pair: Any) -> None:
-            _meet(meter, answer.collector(), blocks[pair[0]], blocks[pair[1]])
-
         with space.phase("search", total=n * (n - 1) // 2):
-            for pairs in rounds(len(blocks)):
-                space.map(task, pairs)
+            ms.run_blocks(space, answer, _blocks)
 
     def index(self, space: ms.Space) -> ms.Searcher:
         return _EveryPoint()

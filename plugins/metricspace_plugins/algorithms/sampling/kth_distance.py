@@ -79,7 +79,7 @@ class KthDistance(ms.Algorithm):
     def _distances(self, space: ms.Space) -> np.ndarray:
         points = space
         if space.queries is not None:
-            points = ms.Space(space.points, space.metric, space.execution, numbers=space.numbers)
+            points = space.without_queries()
         if self.k > LONGEST_LIST and space.kernel:
             if points.sketch and points.sketch.coordinates.shape[1] <= TREE_DIMENSIONS:
                 return _by_tree(points, space, self.k)

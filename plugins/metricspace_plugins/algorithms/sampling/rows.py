@@ -1,5 +1,7 @@
 """Whole rows of distances, for where no bound helps."""
 
+from functools import partial
+
 import numpy as np
 
 import metricspace as ms
@@ -32,22 +34,22 @@ def fill_row(meter: compiled.Meter, p: int, itself: int, bound: float, row: np.n
 
 def ranked(space: ms.Space, ranks: np.ndarray) -> np.ndarray:
     """By whole rows: for each point or query, d_{P,k} for each k of `ranks`."""
-    out, selves = np.empty((space.rows, len(ranks))), np.full(space.rows, -1)
-    if space.queries is None:
-        selves = np.arange(len(space))
-    elif space.query_numbers is not None and space.numbers is None:
-        selves = space.query_numbers
-
-    def task(meter: compiled.Meter, first: int) -> None:
-        row = np.empty(len(space))
-        for p in range(first, min(first + _ROWS_A_TASK, space.rows)):
-            fill_row(meter, p, int(selves[p]), np.inf, row)
-            if len(ranks) == 1:
-                row.partition(ranks[0] - 1)
-            else:
-                row.sort()
-            out[p] = row[ranks - 1]
-
     with space.phase("radii", total=space.rows):
-        space.map(task, range(0, space.rows, _ROWS_A_TASK))
+        parts = ms.map_blocks(space, partial(_rank_rows, ranks), range(0, space.rows, _ROWS_A_TASK))
+    return np.concatenate(parts)
+
+
+def _rank_rows(ranks: np.ndarray, space: ms.Space, meter: compiled.Meter, first: int) -> np.ndarray:
+    rows = np.arange(first, min(first + _ROWS_A_TASK, space.rows))
+    selves = rows if space.queries is None else np.full(len(rows), -1)
+    if space.query_numbers is not None and space.numbers is None:
+        selves = space.query_numbers[rows]
+    out, row = np.empty((len(rows), len(ranks))), np.empty(len(space))
+    for at, p in enumerate(rows.tolist()):
+        fill_row(meter, p, int(selves[at]), np.inf, row)
+        if len(ranks) == 1:
+            row.partition(ranks[0] - 1)
+        else:
+            row.sort()
+        out[at] = row[ranks - 1]
     return out

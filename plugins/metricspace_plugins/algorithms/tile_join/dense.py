@@ -3,6 +3,7 @@
 No matrix of distances is stored: a pair that passes is evaluated at once, and shrinks the radii of both ends.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,9 @@ def dense_join(grid: Grid, panels: Panels, order: np.ndarray) -> ScanSearch:
     middles = np.add.reduceat(panels.lows.astype(np.float32) + panels.highs, firsts)
     centres = middles / np.diff(firsts, append=len(panels.lows))[:, None]
     tiles = ms.Tiles(order, np.append(firsts * TILE, len(order)), centres, panels)
-    return ScanSearch(ms.Scan(_scan, lambda _: tiles, grid, exact=False), tiles)
+    return ScanSearch(
+        ms.Scan(_scan, lambda _: tiles, grid, exact=False), tiles, partial(dense_join, grid, panels, order)
+    )
 
 
 @compiled.inline

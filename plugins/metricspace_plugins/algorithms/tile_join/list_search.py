@@ -34,12 +34,19 @@ class ListSearch(ms.Searcher):
     panels: Panels | None = None
 
     def search(self, space: ms.Space, answer: ms.Answer) -> None:
-        queries, layout = self._arrange(space)
+        plan = partial(self._blocks, *self._arrange(space))
+        with space.phase("search", total=space.rows):
+            ms.run_blocks(space, answer, plan)
+
+    def _blocks(
+        self, queries: Queries, layout: Any, space: ms.Space, answer: ms.Answer, cores: int
+    ) -> ms.Blocks:
+        """A block is a run of tiles of queries."""
         tiles, threads = -(-space.rows // TILE), threading.local()
         group = 1 << (int(space.meter["batch"]) // (TILE * max(answer.k, 8))).bit_length()
         cells = (answer.k or 1000) * len(self.frame.centre) + (len(space) // 100 if self.panels else 0)
         brief = space.kernel is not None and space.rows * cells <= 20_000
-        step = tiles if brief else group * max(1, min(256, tiles // (16 * space.workers)) // group)
+        step = tiles if brief else group * max(1, min(256, tiles // (16 * cores)) // group)
         answer.will_overwrite()
 
         def task(meter: compiled.Meter, start: int) -> None:
@@ -47,8 +54,14 @@ class ListSearch(ms.Searcher):
                 threads.search = self._new_search(meter, answer, queries, layout, group)
             search_tiles(meter, threads.search, start, min(start + step, tiles))
 
-        with space.phase("search", total=space.rows):
-            space.map(task, range(0, tiles, step), brief=brief)
+        def positions(starts: Any) -> np.ndarray:
+            return np.concatenate(
+                [np.arange(at * TILE, min((at + step) * TILE, space.rows)) for at in starts]
+            )
+
+        return ms.Blocks(
+            [range(0, tiles, step)], task, queries.side.order, positions, layout=step, brief=brief
+        )
 
     def single(self, space: ms.Space, answer: ms.Answer) -> Callable[[], None] | None:
         if self.panels or self.frame.axes is not None or not space.sketch:

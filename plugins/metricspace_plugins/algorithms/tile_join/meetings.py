@@ -4,9 +4,10 @@ The order of each tile's meetings is fixed in advance, so counts do not depend o
 """
 
 import threading
-from collections.abc import Iterator
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +47,11 @@ class Join(NamedTuple):
 class ScanSearch(ms.Searcher):
     """The tiles of the points, and the scan that compares tiles."""
 
-    def __init__(self, scan: ms.Scan, tiles: ms.Tiles) -> None:
+    def __init__(
+        self, scan: ms.Scan, tiles: ms.Tiles, remake: Callable[[], "ScanSearch"] | None = None
+    ) -> None:
+        """`remake` makes this again on a worker, unless the scan is the metric's own."""
+        self._remake = remake
         self.scan = scan
         self.tiles = tiles
         self._table, self._parameters = compiled.Table(tiles.data), compiled.Table(scan.parameters)
@@ -64,48 +69,67 @@ class ScanSearch(ms.Searcher):
     def search(self, space: ms.Space, answer: ms.Answer) -> None:
         own = space.queries is None
         tiles = self.tiles if own else self.arrange(space)
+        count, others = len(tiles.starts) - 1, len(self.tiles.starts) - 1
+        with space.phase("search", total=count * (count + 1) // 2 if own else count * others):
+            ms.run_blocks(
+                space, answer, partial(self._blocks, tiles), on_workers=partial(_again, self._remake)
+            )
+
+    def _blocks(self, tiles: ms.Tiles, space: ms.Space, answer: ms.Answer, cores: int) -> ms.Blocks:
+        """A block is a tile with all its partners or, in a join for k, near pairs or two runs of tiles."""
+        own = space.queries is None
         table = self._table if own else compiled.Table(tiles.data)
         entry = self.scan.function.address(table, self._table, self._parameters)
         tables = table.address, self._table.address, self._parameters.address
         left = new_side(np.ascontiguousarray(tiles.order, np.int64))
         right = left if own else self._passive
-        _start(space.meter, answer.collector(), left, self.scan.exact)
+        read_rows = partial(_start, space.meter, answer.collector(), left, self.scan.exact)
+        read_rows(np.arange(space.rows))
         room = int(np.diff(tiles.starts).max() * np.diff(self.tiles.starts).max()) + 64
         threads = threading.local()
 
-        def task(meter: compiled.Meter, pairs: np.ndarray) -> None:
+        def task(meter: compiled.Meter, block: Any) -> None:
             if not hasattr(threads, "join"):
                 scratch = new_candidates(room), new_batch(meter["batch"])
                 threads.join = Join(answer.collector(), entry, tables, self.scan.exact, left, right, *scratch)
-            _meet(meter, threads.join, pairs)
+            _meet(meter, threads.join, pairs_of(block))
 
-        count, others = len(tiles.starts) - 1, len(self.tiles.starts) - 1
-        with space.phase("search", total=count * (count + 1) // 2 if own else count * others):
-            if not own and space.rows <= _FEW_QUERIES and count == 1:
-                # Not worth waking a thread. Between the parts, the caller can take a Ctrl-C.
-                pairs = self._nearest_first(tiles, 0)
-                space.map(task, [pairs[at : at + _PART] for at in range(0, others, _PART)], brief=True)
-            elif not own:
-                space.map(lambda meter, tile: task(meter, self._nearest_first(tiles, tile)), range(count))
-            elif not answer.k:  # no row is shared, and no radius shrinks
-                space.map(
-                    lambda meter, tile: task(meter, _pairs((tile, tile + 1), (tile, count), _NONE)),
-                    range(count),
-                )
-            else:
-                near = _near_tiles(np.ascontiguousarray(tiles.centres, np.float32))
-                for pairs in _near_rounds(near):
-                    space.map(task, np.array_split(pairs, min(len(pairs), 4 * space.workers)))
-                blocks = cut(count, max(_BLOCKS, 2 << (count // 128).bit_length()))
-                for meetings in rounds(len(blocks)) if count > _NEAR + 1 else ():
-                    space.map(
-                        lambda meter, ab: task(meter, _pairs(blocks[ab[0]], blocks[ab[1]], near)), meetings
-                    )
+        def pairs_of(block: Any) -> np.ndarray:
+            if not own:
+                return self._nearest_first(tiles, block)
+            if not answer.k:  # no row is shared, and no radius shrinks
+                return _pairs((block, block + 1), (block, count), _NONE)
+            return _pairs(runs[block[0]], runs[block[1]], near) if isinstance(block, tuple) else block
+
+        def positions(blocks: Any) -> np.ndarray:
+            met = np.zeros(count, bool)
+            for block in blocks:
+                met[pairs_of(block) if own else block] = True
+            return np.flatnonzero(np.repeat(met, np.diff(tiles.starts)))
+
+        count = len(tiles.starts) - 1
+        schedule: Any = [range(count)]
+        near = _NONE
+        if own and answer.k:
+            near = _near_tiles(np.ascontiguousarray(tiles.centres, np.float32))
+            runs = cut(count, max(_BLOCKS, 2 << (count // 128).bit_length()))
+            first = (np.array_split(pairs, min(len(pairs), 4 * cores)) for pairs in _near_rounds(near))
+            schedule = chain(first, rounds(len(runs)) if count > _NEAR + 1 else ())
+        return ms.Blocks(schedule, task, left.order, positions, read_rows, (tiles.starts, near))
 
     def _nearest_first(self, queries: ms.Tiles, tile: int) -> np.ndarray:
         gaps = np.asarray(self.tiles.centres, np.float64) - queries.centres[tile]
         others = np.argsort(np.einsum("ij,ij->i", gaps, gaps), kind="stable")
         return np.column_stack([np.full(len(others), tile), others])
+
+
+def _again(remake: Any, space: ms.Space, answer: ms.Answer, cores: int) -> ms.Blocks:
+    """A worker's plan. Compiled code cannot be sent, so it makes its own scan."""
+    scan: Any = space.scan
+    search = remake() if remake else ScanSearch(scan, scan.arrange(space.points))
+    return search._blocks(
+        search.tiles if space.queries is None else search.arrange(space), space, answer, cores
+    )
 
 
 _NONE = np.empty((0, 0), np.int64)
@@ -179,8 +203,10 @@ def _read(found: compiled.Collector, side: Side, position: int) -> None:
 
 
 @compiled.jit
-def _start(meter: compiled.Meter, found: compiled.Collector, side: Side, exact: bool) -> None:
-    for position in range(len(side.order)):
+def _start(
+    meter: compiled.Meter, found: compiled.Collector, side: Side, exact: bool, positions: np.ndarray
+) -> None:
+    for position in positions:
         if exact:
             _read(found, side, position)
         else:
@@ -219,7 +245,7 @@ def _meet(meter: compiled.Meter, join: Join, pairs: np.ndarray) -> None:
     counts = simd.scratch(np.int64, 4)
     for t in range(len(pairs)):
         a, b = pairs[t, 0], pairs[t, 1]
-        same = np.int64(found.symmetric and a == b)
+        same = int(found.symmetric and a == b)
         meeting = compiled.Meeting(
             a,
             b,

@@ -1,0 +1,136 @@
+"""The workers of a Dask cluster.
+
+Each worker has a copy of a parcel under a key of its own, and its requests are pinned to it. Dask would drop
+the replicas of a shared key whenever they were idle, and the points would travel again.
+"""
+
+import logging
+import threading
+import time
+import uuid
+from concurrent.futures import CancelledError
+from typing import Any
+
+from distributed import Client, KilledWorker
+
+from metricspace.backends.pool import Parcel, Pool, Unpacked, Worker, WorkerLost
+from metricspace.errors import ConfigError, MetricSpaceError, WorkerError
+
+_CONNECT_SECONDS = 10
+_PATIENCE_SECONDS = 60
+_ROLL_CALL_SECONDS = 2.0
+
+_log = logging.getLogger("metricspace")
+
+
+def _unpack(name: str, *frames: Any) -> Unpacked:
+    return Unpacked(list(frames), name)
+
+
+def _serve(unpacked: Unpacked, request: "_Sealed") -> Any:
+    return unpacked.serve(*request.arguments)
+
+
+class _Sealed:
+    """Keeps Dask from searching a request for tasks."""
+
+    def __init__(self, arguments: tuple[Any, ...]) -> None:
+        self.arguments = arguments
+
+
+class _Member(Worker):
+    def __init__(self, client: Any, address: str, threads: int) -> None:
+        self.name, self.threads = f"the Dask worker {address}", threads
+        self.gone = False
+        self.held: dict[Parcel, Any] = {}
+        self._client, self._address = client, address
+        self._lock = threading.Lock()
+
+    def call(self, parcel: Parcel, request: tuple[Any, ...]) -> Any:
+        try:
+            with self._lock:
+                if parcel not in self.held:
+                    frames = self._client.scatter(
+                        parcel.pack(), workers=[self._address], hash=False, timeout=2
+                    )
+                    self.held[parcel] = self._submit(_unpack, self.name, *frames)
+                unpacked = self.held[parcel]
+            future = self._submit(_serve, unpacked, _Sealed(request))
+            while not self.gone:
+                try:
+                    return future.result(timeout=0.5)
+                except TimeoutError:
+                    continue
+            raise CancelledError("it left the cluster")
+        except (CancelledError, KilledWorker, OSError) as error:
+            self.gone = True
+            raise WorkerLost("it left the cluster") from error
+        except MetricSpaceError:
+            raise
+        except Exception as error:
+            raise WorkerError(
+                f"{self.name} failed with {type(error).__name__}: {error}; the scheduler and every worker "
+                "need the same metricspace and plugins"
+            ) from error
+
+    def release(self, parcel: Parcel) -> None:
+        self.held.pop(parcel, None)
+
+    def _submit(self, function: Any, *arguments: Any) -> Any:
+        key = f"metricspace{function.__name__}-{uuid.uuid4().hex}"
+        return self._client.submit(function, *arguments, key=key, workers=[self._address])
+
+
+class Cluster(Pool):
+    """Workers may come and go during a run."""
+
+    latency = 0.01
+
+    def __init__(self, backend: Any) -> None:
+        super().__init__()
+        self._own = isinstance(backend, str)
+        try:
+            self._client = (
+                Client(backend, timeout=_CONNECT_SECONDS, set_as_default=False) if self._own else backend
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            raise ConfigError(f"cannot reach a Dask scheduler at {backend}: {error}") from error
+        self._members: dict[str, _Member] = {}
+        self._next_roll_call = 0.0
+
+    def workers(self) -> list[Worker]:
+        if time.monotonic() > self._next_roll_call or any(each.gone for each in self._members.values()):
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            if not self._call_roll():
+                _log.info("waiting for a Dask worker")
+            while not self._members:
+                if time.monotonic() > deadline:
+                    raise WorkerError(f"the Dask cluster has had no worker for {_PATIENCE_SECONDS} seconds")
+                time.sleep(0.1)
+                self._call_roll()
+        return list(self._members.values())
+
+    def _call_roll(self) -> bool:
+        if self._client.status != "running":
+            raise WorkerError(f"the Dask client is {self._client.status}, and has no scheduler")
+        try:
+            present = self._client.nthreads()
+        except OSError as error:
+            raise WorkerError(f"the Dask scheduler does not answer: {error}") from error
+        for address, member in self._members.items():
+            member.gone |= address not in present
+        alive = {address: member for address, member in self._members.items() if not member.gone}
+        self._members = {
+            address: alive.get(address) or _Member(self._client, address, threads)
+            for address, threads in present.items()
+        }
+        self._next_roll_call = time.monotonic() + _ROLL_CALL_SECONDS
+        return bool(present)
+
+    def close(self, *, failed: bool) -> None:
+        for member in self._members.values():
+            member.gone = True
+            member.held.clear()
+        super().close(failed=failed)
+        if self._own:
+            self._client.close()
