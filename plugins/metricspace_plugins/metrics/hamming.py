@@ -55,7 +55,7 @@ class Hamming(ms.Metric):
 
         def keys(radius: float) -> Any:
             # A pair within the radius cannot differ in every one of this many parts.
-            parts = np.count_nonzero(np.arange(planes.places + 1) / divisor <= radius)
+            parts = sum(places / divisor <= radius for places in range(_MOST_KEYS + 1))
             return bits.hash_parts(planes.pack(points), planes.words, parts) if parts <= _MOST_KEYS else None
 
         return ms.Scan(bit_scan.scan, arrange, divisor, keys=keys)

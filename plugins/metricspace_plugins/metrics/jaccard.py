@@ -57,9 +57,9 @@ class Jaccard(ms.Metric):
                 bits.distance, rows, parameters, self.tolerance, pack=lambda some: self._words(some, points)
             )
         alphabet = alphabet_of(points)
-        rows = sets.in_order(alphabet.points)
+        members = sets.in_order(alphabet.points)
         return ms.Kernel(
-            sets.distance, rows, (), self.tolerance, pack=lambda some: sets.in_order(alphabet.encode(some))
+            sets.distance, members, (), self.tolerance, pack=lambda some: sets.in_order(alphabet.encode(some))
         )
 
     def scan(self, points: Any) -> ms.Scan:

@@ -113,7 +113,7 @@ def _screen(left: Strings, ours: Wants, right: Strings, theirs: Wants, visits: n
                 simd.load(theirs.limits, group * LANES, LANES), simd.item(ours.limits, place)
             )
             near = signatures.bounds_to_strings(box, right.fields, theirs.first // LANES + group) <= limits
-            keep |= np.int64(simd.bits(near) != 0) << t
+            keep |= (simd.bits(near) != 0) << t
         chosen = (simd.splat(keep, np.int32, LANES) >> simd.load(_LANE_NUMBERS, 0, LANES)) & 1 != 0
         kept += simd.store_selected(visits, kept, simd.load(visits, start, LANES), chosen)
     return kept
@@ -146,7 +146,7 @@ def _assign(
             real = (places >= unmet) & (places < theirs.size)
             limits, pairs = simd.where(real, limits, -1), simd.popcount(simd.bits(real))
         box = signatures.box_of_string(left.fields, ours.first + place)
-        needed = np.int64(simd.bits(signatures.bounds_to_strings(box, right.fields, group) <= limits) != 0)
+        needed = simd.bits(signatures.bounds_to_strings(box, right.fields, group) <= limits) != 0
         simd.store(jobs.limits, count * LANES, limits)
         jobs.positions[np.uint64(count)], jobs.groups[np.uint64(count)] = ours.first + place, group
         count, evaluated = count + needed, evaluated + needed * pairs

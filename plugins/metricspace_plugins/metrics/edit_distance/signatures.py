@@ -92,15 +92,13 @@ def choose_features(strings: compiled.Ragged, letters: int) -> np.ndarray:
     sample = np.arange(0, size, 1 + size // _SAMPLE)
     _count_holders(strings, sample, holders)
     spread = (holders * (len(sample) - holders)).T.ravel()
-    best = np.argsort(-spread, kind="stable")[: 4 * BITS]
+    best = np.argsort(-spread[:-letters], kind="stable")[: 4 * BITS]
     ranks, own = np.arange(len(best)), BITS - _SHARED_BITS
     features = np.zeros(len(spread), np.int64)
     features[best] = 1 << np.where(ranks < own, BITS - 1 - ranks, (BITS - 1 - ranks) % _SHARED_BITS)
     # A common feature would drown the others on a shared bit.
     features[best[own:][4 * holders.T.ravel()[best[own:]] > len(sample)]] = 0
-    features = features.reshape(-1, letters).T.copy()
-    features[:, _REPEATS] = 0
-    return features
+    return features.reshape(-1, letters).T.copy()
 
 
 @compiled.jit
@@ -110,7 +108,7 @@ def _count_holders(strings: compiled.Ragged, sample: np.ndarray, holders: np.nda
         for letter in range(len(holders)):
             seen[letter] = 0
         for letter in compiled.row(strings, index):
-            holders[letter, min(seen[letter], _REPEATS)] += seen[letter] < _REPEATS
+            holders[letter, min(seen[letter], _REPEATS)] += 1
             seen[letter] += 1
 
 

@@ -45,8 +45,8 @@ def _differing(left: np.ndarray, at: int, theirs: Any) -> tuple[Any, Any, Any, A
 
 
 @compiled.inline
-def _count(left: np.ndarray, position: int, right: np.ndarray, group: int, out: np.ndarray) -> None:
-    """Put in `out`, by (row, lane), how many places differ in any plane."""
+def _count(left: np.ndarray, position: int, right: np.ndarray, group: int, out: np.ndarray) -> Any:
+    """Put in `out`, by (row, lane), how many places differ in any plane. Returns the least of each lane."""
     plane = right.shape[2] * LANES
     ours, theirs = left.shape[1] * plane, right.shape[1] * plane
     here, there = position // LANES * ours + position % LANES, group * theirs
@@ -67,6 +67,7 @@ def _count(left: np.ndarray, position: int, right: np.ndarray, group: int, out: 
     simd.store(out, LANES, simd.recast(second, out))
     simd.store(out, 2 * LANES, simd.recast(third, out))
     simd.store(out, 3 * LANES, simd.recast(fourth, out))
+    return simd.recast(simd.minimum(simd.minimum(first, second), simd.minimum(third, fourth)), out)
 
 
 @compiled.scan
@@ -87,14 +88,20 @@ def scan(left: Panels, right: Panels, divisor: int, meeting: compiled.Meeting) -
             radius = max(radius, meeting.left_radii[row])
         smallest, largest = left.points.sizes[position], left.points.sizes[end - 1]
         for place in range((position - start) // LANES * LANES if meeting.same else 0, wants.size, LANES):
-            if ratios.in_reach(smallest, largest, radius, right.points, wants, place, divisor):
-                _count(left.words, position, right.words, (wants.first + place) // LANES, counts)
+            if not ratios.in_reach(smallest, largest, radius, right.points, wants, place, divisor):
+                continue
+            least = _count(left.words, position, right.words, (wants.first + place) // LANES, counts)
+            if meeting.same or place + LANES > wants.size:
+                for row in range(position, end):
+                    evaluated += ratios.pairs_of(row, wants, place, meeting.same)
+            else:
+                evaluated += (end - position) * LANES
+            if ratios.may_want(largest, radius, right.points, wants, place, least, divisor):
                 for row in range(position, end):
                     differences = simd.load(counts, (row - position) * LANES, LANES) + simd.item(
                         left.unlisted, row
                     )
                     ratios.report(left.points, row, right.points, wants, place, differences, divisor, meeting)
-                    evaluated += ratios.pairs_of(row, wants, place, meeting.same)
         position = end
     meeting.counts[1] = evaluated
     compiled.bookmark(meeting, position - start, stop - start, wants.size)

@@ -89,6 +89,23 @@ def in_reach(
 
 
 @compiled.inline
+def _divisors(size: int, right: Sorted, first: int, differences: Any, divisor: int) -> Any:
+    if divisor != UNION:
+        return simd.splat(divisor, np.int32, LANES)
+    return simd.maximum((simd.load(right.sizes, first, LANES) + size + differences + 1) >> 1, 1)
+
+
+@compiled.inline
+def may_want(
+    size: int, radius: float, right: Sorted, wants: Wants, place: int, differences: Any, divisor: int
+) -> bool:
+    """A quick test of a group against left points of at most this size and radius, and at least these differences."""
+    divisors = simd.convert(_divisors(size, right, wants.first + place, differences, divisor), np.float32)
+    loose = simd.maximum(simd.load(wants.loose_radii, place, LANES), radius * _SLACK)
+    return simd.bits(simd.convert(differences, np.float32) <= loose * divisors) != 0
+
+
+@compiled.inline
 def report(
     left: Sorted,
     position: int,
@@ -101,13 +118,10 @@ def report(
 ) -> None:
     """Report the wanted pairs of one left point and one group, given how many places differ."""
     first, radius = wants.first + place, simd.item(meeting.left_radii, position)
-    divisors = simd.splat(divisor, np.int32, LANES)
-    if divisor == UNION:
-        both = simd.load(right.sizes, first, LANES) + simd.item(left.sizes, position)
-        divisors = simd.maximum((both + differences) >> 1, 1)
-    loose = simd.maximum(simd.load(wants.loose_radii, place, LANES), radius * _SLACK)
-    if not simd.bits(simd.convert(differences, np.float32) <= loose * simd.convert(divisors, np.float32)):
+    size = simd.item(left.sizes, position)
+    if not may_want(size, radius, right, wants, place, differences, divisor):
         return
+    divisors = _divisors(size, right, first, differences, divisor)
     distances = simd.convert(differences, np.float64) / simd.convert(divisors, np.float64)
     radii, places = simd.load(wants.radii, place, LANES), simd.load(_LANE_NUMBERS, 0, LANES) + first
     they_win = simd.load(right.order, first, LANES) < simd.item(meeting.left_rivals, position)
