@@ -46,9 +46,12 @@ def frame(edges: Edges) -> DataFrame:
         ends["source"][part], ends["target"][part], distances[part] = block
     columns = {**ends, "distance": distances}
     if named := _named_ends(edges):
-        # As objects, the edges of a point share its id. pandas' own text type would copy it for each.
-        ids = np.asarray(edges.ids, object)
-        columns |= {f"{end}_id": pd.Series(ids.take(ends[end]), dtype=object, copy=False) for end in named}
+        # Categories hold each id once, not once for each of its edges.
+        ids = pd.Index(edges.ids, dtype=object)
+        codes, names = (None, ids) if ids.is_unique else ids.factorize()
+        for end in named:
+            of_edges = ends[end] if codes is None else codes.astype(np.int32).take(ends[end])
+            columns[f"{end}_id"] = pd.Categorical.from_codes(of_edges, names)
     return pd.DataFrame(columns, copy=False)
 
 

@@ -117,6 +117,12 @@ def test_frames_and_parquet_files_keep_ids_as_typed(graph, tmp_path):
         }
 
 
+def test_points_may_share_an_id(graph):
+    frame = replace(graph, ids=["a", "a", "b", "a"]).to_frame()
+    assert "".join(frame["source_id"]) == "aaaabbaa"
+    assert "".join(frame["target_id"]) == "ababaaba"
+
+
 def test_matrix_market_files_read_back_as_the_matrix(tmp_path):
     points = [0, 0, 0.1, 1 / 3, 7]
     index = ms.Index(points, algorithm="brute_force")
