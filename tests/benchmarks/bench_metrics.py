@@ -109,7 +109,8 @@ def _races():
             "scikit-learn, tree": partial(scikit_learn, metric, "kd_tree"),
         }
         flat = {"scikit-learn, brute": partial(scikit_learn, metric, "brute")}
-        for n, dimension, rivals in ((100_000, 8, trees), (30_000, 46, flat | trees)):
+        # Trees take over twice as long as brute force in 46 dimensions, and under a third in 8.
+        for n, dimension, rivals in ((100_000, 8, trees), (30_000, 46, flat)):
             load = partial(lambda n, dimension, _: inputs.uniform(n, dimension), n, dimension)
             name = f"{metric}, {n // 1000}k × {dimension}"
             yield Race(name, load, partial(ours, metric), rivals, must=2, goal=5)

@@ -16,6 +16,7 @@ from metricspace_plugins.metrics.vectors import HUGE, ROUNDING, TINY
 
 LARGEST_DIMENSION = 4096
 
+_ROOM = 4 * LARGEST_DIMENSION
 _TOLERANCE = 1e-8
 _FLOAT32_ERROR = 2.0**-22
 
@@ -35,18 +36,19 @@ class Panels(NamedTuple):
 
 
 @compiled.inline
-def _times_panel(gaps: np.ndarray, rows: int, panels: np.ndarray, start: int) -> Any:
+def _times_panel(gaps: np.ndarray, step: int, rows: int, panels: np.ndarray, start: int) -> Any:
+    """Four vectors, `step` apart, times one panel. They share each load: a matrix outgrows the cache."""
     first = second = third = fourth = simd.splat(0.0, np.float64, 8)
-    for row in range(0, rows, 4):
-        at = start + 8 * row
-        first += simd.item(gaps, row) * simd.load(panels, at, 8)
-        second += simd.item(gaps, row + 1) * simd.load(panels, at + 8, 8)
-        third += simd.item(gaps, row + 2) * simd.load(panels, at + 16, 8)
-        fourth += simd.item(gaps, row + 3) * simd.load(panels, at + 24, 8)
-    return (first + second) + (third + fourth)
+    for row in range(rows):
+        entries = simd.load(panels, start + 8 * row, 8)
+        first += simd.item(gaps, row) * entries
+        second += simd.item(gaps, row + step) * entries
+        third += simd.item(gaps, row + 2 * step) * entries
+        fourth += simd.item(gaps, row + 3 * step) * entries
+    return first, second, third, fourth
 
 
-@compiled.inline
+@compiled.jit
 def _by_factor(gaps: np.ndarray, form: Panels) -> float:
     """The length of the gaps, over the whole range of float64. It overwrites them."""
     rows, scale = len(form.weights), 0.0
@@ -59,29 +61,52 @@ def _by_factor(gaps: np.ndarray, form: Panels) -> float:
         gaps[at] = gaps[at] / scale if form.weights[at] else 0.0
         size += gaps[at] * form.weights[at] * gaps[at]
     for start in range(0, len(form.factor), 8 * rows):
-        product = _times_panel(gaps, rows, form.factor, start)
+        product = _times_panel(gaps, 0, rows, form.factor, start)[0]
         squares += product * product
     length = np.sqrt(simd.total(squares))
     return scale * length if length > form.blur * np.sqrt(size) else 0.0
 
 
-@compiled.distance
-def _length_of_difference(a: np.ndarray, b: np.ndarray, form: Panels, bound: float) -> float:
-    gaps, rows = simd.scratch(np.float64, LARGEST_DIMENSION), len(form.weights)
-    sizes = squares = simd.splat(0.0, np.float64, 8)
-    simd.store(gaps, rows - 8, sizes)
-    for at in range(len(a)):
-        gaps[at] = np.float64(a[at]) - np.float64(b[at])
-    start = 0
+@compiled.inline
+def _four_squares(gaps: np.ndarray, form: Panels, dimension: int) -> tuple[float, float, float, float]:
+    rows, start = len(form.weights), 0
+    first = second = third = fourth = simd.splat(0.0, np.float64, 8)
     for column in range(0, rows, 8):
-        part = simd.load(gaps, column, 8)
-        sizes += part * simd.load(form.weights, column, 8) * part
-        squares += part * _times_panel(gaps, column + 8, form.triangle, start)
+        products = _times_panel(gaps, rows, min(column + 8, dimension), form.triangle, start)
+        first += products[0] * simd.load(gaps, column, 8)
+        second += products[1] * simd.load(gaps, column + rows, 8)
+        third += products[2] * simd.load(gaps, column + 2 * rows, 8)
+        fourth += products[3] * simd.load(gaps, column + 3 * rows, 8)
         start += 8 * (column + 8)
-    size, square = simd.total(sizes), simd.total(squares)
-    if TINY < size < HUGE and square > form.trusted * size:
-        return np.sqrt(square)
-    return _by_factor(gaps, form)
+    return simd.total(first), simd.total(second), simd.total(third), simd.total(fourth)
+
+
+@compiled.jit
+def measure(left: np.ndarray, right: np.ndarray, form: Panels, pairs: compiled.Batch) -> None:
+    """The length of each pair's difference."""
+    rows, dimension = len(form.weights), left.shape[1]
+    gaps = simd.scratch(np.float64, _ROOM)
+    for at in range(4 * rows):
+        gaps[at] = 0.0
+    for first in range(0, len(pairs.i), 4):
+        count = min(4, len(pairs.i) - first)
+        for place in range(count):
+            a, b = compiled.row(left, pairs.i[first + place]), compiled.row(right, pairs.j[first + place])
+            gap = gaps[place * rows :]
+            for at in range(dimension):
+                gap[at] = np.float64(a[at]) - np.float64(b[at])
+        squares = _four_squares(gaps, form, dimension)
+        for place in range(count):
+            gap, sizes = gaps[place * rows :], simd.splat(0.0, np.float64, 8)
+            for column in range(0, rows, 8):
+                part = simd.load(gap, column, 8)
+                sizes += part * simd.load(form.weights, column, 8) * part
+            size, square = simd.total(sizes), squares[place]
+            accurate = TINY < size < HUGE and square > form.trusted * size
+            pairs.out[first + place] = np.sqrt(square) if accurate else _by_factor(gap, form)
+
+
+_KERNEL = compiled.batch(measure)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +150,8 @@ class Form:
         rows = -(-len(matrix) // 8) * 8
         triangle, padded = _padded(np.triu(matrix) + np.triu(matrix, 1), rows), _padded(factor, rows)
         panels = Panels(
-            np.concatenate([triangle[: at + 8, at : at + 8].ravel() for at in range(0, rows, 8)]),
-            np.concatenate([padded[:, at : at + 8].ravel() for at in range(0, padded.shape[1], 8)]),
+            _joined([triangle[: at + 8, at : at + 8] for at in range(0, rows, 8)]),
+            _joined([padded[:, at : at + 8] for at in range(0, padded.shape[1], 8)]),
             np.pad(used * scales**2, (0, rows - len(matrix))),
             trusted=float(max(2.0**-10, 2 * error.sum(axis=1).max() / _TOLERANCE)),
             blur=float(roundings * np.linalg.norm(unit_factor)),
@@ -138,9 +163,7 @@ class Form:
     def kernel(self, points: np.ndarray) -> ms.Kernel:
         """The distance, for these points."""
         share, noise = self._errors(points)
-        return ms.Kernel(
-            _length_of_difference, points, self.panels, _TOLERANCE + 2 * share, 4 * noise + 5e-324
-        )
+        return ms.Kernel(_KERNEL, points, self.panels, _TOLERANCE + 2 * share, 4 * noise + 5e-324)
 
     def sketch(self, points: np.ndarray) -> ms.Sketch:
         """The points times the factor."""
@@ -212,3 +235,7 @@ def _cholesky(matrix: np.ndarray, flaw: float) -> np.ndarray:
 
 def _padded(matrix: np.ndarray, rows: int) -> np.ndarray:
     return np.pad(matrix, ((0, rows - len(matrix)), (0, -matrix.shape[1] % 8)))
+
+
+def _joined(panels: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(panels, out=compiled.aligned((sum(map(len, panels)), 8), np.float64)).ravel()

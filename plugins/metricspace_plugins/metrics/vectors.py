@@ -95,4 +95,4 @@ class VectorMetric(ms.Metric):
 
     @abstractmethod
     def kernel(self, points: np.ndarray) -> ms.Kernel:
-        """A kernel from `compiled.distance`, on a matrix."""
+        """A kernel on a matrix: from `compiled.distance`, unless `distance` is overridden."""
