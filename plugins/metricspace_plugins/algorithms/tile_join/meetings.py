@@ -80,7 +80,6 @@ class ScanSearch(ms.Searcher):
         own = space.queries is None
         table = self._table if own else compiled.Table(tiles.data)
         entry = self.scan.function.address(table, self._table, self._parameters)
-        tables = table.address, self._table.address, self._parameters.address
         left = new_side(np.ascontiguousarray(tiles.order, np.int64))
         right = left if own else self._passive
         read_rows = partial(_start, space.meter, answer.collector(), left, self.scan.exact)
@@ -90,6 +89,8 @@ class ScanSearch(ms.Searcher):
 
         def task(meter: compiled.Meter, block: Any) -> None:
             if not hasattr(threads, "join"):
+                # Named here, so that the queries' table lives as long as the task that reads it by address.
+                tables = table.address, self._table.address, self._parameters.address
                 scratch = new_candidates(room), new_batch(meter["batch"])
                 threads.join = Join(answer.collector(), entry, tables, self.scan.exact, left, right, *scratch)
             _meet(meter, threads.join, pairs_of(block))
