@@ -88,6 +88,12 @@ def test_far_clusters_are_not_blurred_into_quadratic_work():
     assert ms.all_knn(points, 5).cost.per_element < 10
 
 
+def test_constant_columns_do_not_turn_the_dense_filter_off():
+    points = np.random.default_rng(7).random((3000, 100))
+    points[:, :40] = 0
+    assert ms.Index(points)._searcher.panels
+
+
 class Sketched(ms.Metric):
     """Manhattan distance, with a sketch that is loose or, past `stretch` 1, false."""
 

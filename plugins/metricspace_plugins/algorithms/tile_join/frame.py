@@ -52,18 +52,24 @@ class Frame:
     rule: Rule
     centre: np.ndarray
     axes: np.ndarray | None
+    places: np.ndarray
+    """Without axes: the column that each coordinate is stored in."""
     dtype: Any
     noise: float
 
     @classmethod
-    def fit(cls, sketch: ms.Sketch, dtype: Any, axes: np.ndarray | None = None) -> "Frame":
+    def fit(
+        cls, sketch: ms.Sketch, dtype: Any, axes: np.ndarray | None = None, *, widest_first: bool = False
+    ) -> "Frame":
         """A frame for these points. Medians fix it, so that a few outliers cost the others no precision."""
         coordinates, (norm, order) = sketch.coordinates, _NORMS[sketch.norm]
         n, dimension = coordinates.shape
         sample = coordinates[:: 1 + n // _SAMPLE].astype(np.float64)
         centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
         with np.errstate(over="ignore"):
-            sizes = np.sort(np.abs(sample - centre).max(axis=1))
+            gaps = np.abs(sample - centre)
+            sizes, spreads = np.sort(gaps.max(axis=1)), gaps.sum(axis=0)
+        places = np.argsort(np.argsort(-spreads, kind="stable")) if widest_first else np.arange(dimension)
         typical = sizes[(len(sizes) + np.count_nonzero(sizes == 0)) // 2] if sizes[-1] else 1.0
         scale = 2.0 ** -int(np.clip(np.frexp(min(typical, 1e308))[1], -1000, 1000))
         unit, tiny = float(np.finfo(dtype).eps) / 2, float(np.finfo(dtype).tiny)
@@ -82,7 +88,7 @@ class Frame:
                 moved += sketch.error * float(np.linalg.norm(centre * scale, order))
         looseness = LOSS if axes is not None and len(axes) < dimension else 0.0
         rule = Rule(norm, scale, growth, 2 * relative * growth, 2 * moved * growth, tiny**-0.38, looseness)
-        return cls(rule, centre, None if axes is None else axes.astype(dtype), dtype, sketch.noise)
+        return cls(rule, centre, None if axes is None else axes.astype(dtype), places, dtype, sketch.noise)
 
     def rule_for(self, sketch: ms.Sketch) -> Rule:
         """The rule for queries, whose sketch may have more noise than that of the points."""
@@ -105,7 +111,7 @@ class Frame:
             moved = np.empty(rows.shape, self.dtype)
             move(rule, self.centre, rows, moved, margins[part])
             if self.axes is None:
-                _transpose(moved, columns, start)
+                _transpose(moved, self.places, columns, start)
             else:
                 np.matmul(self.axes, moved.T, out=columns[:, part])
 
@@ -181,9 +187,9 @@ def move(rule: Rule, centre: np.ndarray, rows: np.ndarray, moved: np.ndarray, ma
 
 
 @compiled.jit
-def _transpose(rows: np.ndarray, columns: np.ndarray, start: int) -> None:
+def _transpose(rows: np.ndarray, places: np.ndarray, columns: np.ndarray, start: int) -> None:
     for first in range(0, len(rows), 64):
         for column in range(rows.shape[1]):
-            target = compiled.row(columns, column)[start:]
+            target = compiled.row(columns, places[column])[start:]
             for i in range(np.uint64(first), np.uint64(min(first + 64, len(rows)))):
                 target[i] = rows[i, column]

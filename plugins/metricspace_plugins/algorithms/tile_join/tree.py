@@ -66,7 +66,7 @@ def plant(space: ms.Space, sketch: ms.Sketch) -> tuple[Frame, Tree]:
     for dtype in (np.float32, np.float64):
         frame = Frame.fit(sketch, dtype)
         tree = build(space, frame.rule, frame.place(space, sketch))
-        if sketch.error > 2**-24 or not is_blurred(tree, 0.0):
+        if sketch.error > 2**-24 or not is_blurred(tree):
             break
     return frame, tree
 
@@ -131,8 +131,8 @@ def _fill_levels(tree: Tree) -> None:
 
 
 @compiled.jit
-def is_blurred(tree: Tree, rounding: float) -> bool:
-    """Whether many tiles are too small, beside their margins and a further `rounding`, to be filtered."""
+def is_blurred(tree: Tree) -> bool:
+    """Whether many tiles are too small, beside their margins, to be filtered."""
     count, dimension = 0, tree.tiles.shape[1]
     for tile in range(len(tree.tiles)):
         square = 0.0
@@ -141,5 +141,5 @@ def is_blurred(tree: Tree, rounding: float) -> bool:
                 tree.highs[tile // FAN, column, tile % FAN] - tree.lows[tile // FAN, column, tile % FAN]
             ) ** 2
         # Distinct points that float32 made one look like true copies, so those count too.
-        count += np.sqrt(square) < (4 + dimension) * (tree.margins[tile * TILE] + rounding)
+        count += np.sqrt(square) < (4 + dimension) * tree.margins[tile * TILE]
     return (TILE * count) ** 2 > 100 * len(tree.order) + 10**6  # at worst their points all meet each other
