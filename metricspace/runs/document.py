@@ -11,6 +11,7 @@ from ruamel.yaml.reader import ReaderError
 from metricspace.errors import ConfigError, TooLargeError
 
 MAX_BYTES = 2**20
+MAX_VALUES = 50_000
 MAX_DEPTH = 32
 MAX_EXPANDED = 2**21
 """The characters that a document may hold once its aliases are written out."""
@@ -65,7 +66,7 @@ def _require_modest(source: str | bytes, place: str) -> None:
     total = 0
     sizes: dict[str, float] = {}
     unclosed: list[tuple[str, int]] = []
-    for event in YAML(typ="safe", pure=True).parse(source):
+    for count, event in enumerate(YAML(typ="safe", pure=True).parse(source)):
         size: Any = 0
         if isinstance(event, events.CollectionStartEvent):
             unclosed.append((event.anchor, total))
@@ -79,6 +80,8 @@ def _require_modest(source: str | bytes, place: str) -> None:
             size = sizes.get(event.anchor, 0)
         total += size
         where = f"{place}, line {event.start_mark.line + 1}"
+        if count > MAX_VALUES:
+            raise TooLargeError(f"{where}: past the limit of {MAX_VALUES:,} values; put large ones in files")
         if len(unclosed) > MAX_DEPTH:
             raise TooLargeError(f"{where}: the nesting is past the limit of {MAX_DEPTH} levels")
         if total > MAX_EXPANDED:

@@ -9,6 +9,8 @@ import numpy as np
 import metricspace as ms
 from tests.benchmarks.harness import Race
 
+_REGISTRY = ms.Registry()
+
 
 def _scratch():
     folder = tempfile.TemporaryDirectory()
@@ -33,7 +35,7 @@ def _rows(_):
 
 
 def _read(path):
-    return ms.Registry().create("dataset", {"name": "csv", "path": path}).load().points
+    return _REGISTRY.create("dataset", {"name": "csv", "path": path}).load().points
 
 
 def _arrow_read(path):

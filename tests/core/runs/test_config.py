@@ -28,6 +28,7 @@ def test_yaml_is_read_as_people_mean_it():
         (b"a: n\xe9\n", ms.ConfigError, "UTF-8"),
         (b"", ms.ConfigError, "must be a mapping"),
         (b"a: " + b"[" * 10**4, ms.TooLargeError, "nesting"),
+        (b"a: [" + b"1," * 10**5, ms.TooLargeError, "values"),
         (LAUGHS.encode(), ms.TooLargeError, "aliases"),
         (b"a: &a [*a]\n", ms.TooLargeError, "aliases"),
         (b"#" * (MAX_BYTES + 1), ms.TooLargeError, "limit for a config"),

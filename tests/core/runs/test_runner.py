@@ -2,8 +2,10 @@ import csv
 import gzip
 import hashlib
 import json
+from datetime import date
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
@@ -61,6 +63,22 @@ def test_a_sample_has_the_chosen_rows_as_typed(config):
     assert header[:4] == ["id", "x", "note", "row"]
     assert [row[:4] for row in chosen] == [["007", "0", "'=1+1", "0"], ["'@c", "4.0", 'a,"b"', "2"]]
     assert ms.load(config["output"]).radii.tolist() == sample.radii.tolist()
+
+
+def test_a_sample_of_a_parquet_file_has_columns_of_any_type(config, tmp_path):
+    columns = {
+        "box": [{"a": 1}, None],
+        "kind": pa.array(["u", "=v"]).dictionary_encode(),
+        "day": [date(2030, 1, 31), None],
+        "raw": [b"\xff", None],
+        "vector": [[0.0, 1.0], [2.0, 3.0]],
+    }
+    pyarrow.parquet.write_table(pa.table(columns), tmp_path / "a.parquet")
+    ms.run(config | {"dataset": tmp_path / "a.parquet", "algorithm": "greedy_permutation"})
+    assert [row[:5] for row in rows(config["output"] / "result.csv")[1:]] == [
+        ["{'a': 1}", "u", "2030-01-31", "b'\\xff'", "[0.0, 1.0]"],
+        ["", "'=v", "", "", "[2.0, 3.0]"],
+    ]
 
 
 def test_a_table_of_many_blocks_has_every_distance_exactly(tmp_path):

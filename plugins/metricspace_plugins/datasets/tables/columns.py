@@ -268,7 +268,9 @@ class Choice:
     def _choose_id(self) -> int | None:
         used = set(self.used)
         others = [
-            at for at in range(len(self.names)) if at not in used and not _is_list(self.table.column(at))
+            at
+            for at in range(len(self.names))
+            if at not in used and not pa.types.is_nested(self.table.column(at).type)
         ]
         named = [at for at in others if self.named and ID_NAME.fullmatch(self.names[at])]
         if plain := [at for at in named if self.names[at].casefold() == "id"]:
