@@ -52,15 +52,8 @@ def rapidfuzz_rows(strings):
     return _cdist(strings[:_ROWS], strings)
 
 
-def rapidfuzz_halves(strings):
-    """Each block against itself and the later strings only, which halves the work."""
-    for start in range(_ROWS, len(strings), _ROWS):
-        _cdist(strings[start : start + _ROWS], strings[start:])
-    return _cdist(strings[:_ROWS], strings)
-
-
 def rapidfuzz_square(strings):
-    """Given one list twice, it uses symmetry, but not its vector code."""
+    """Given one list twice, it uses symmetry. That is the faster for long strings only."""
     return _cdist(strings, strings)
 
 
@@ -100,7 +93,7 @@ def _graph(name, load, peers, **targets):
 
 
 _BLOCKS = {"rapidfuzz cdist": rapidfuzz_rows}
-_SMALL = {"rapidfuzz cdist": rapidfuzz_square, "rapidfuzz cdist, in blocks": rapidfuzz_halves}
+_SMALL = {"rapidfuzz cdist, symmetric": rapidfuzz_square, **_BLOCKS}
 _FASTA = "938293.PRJEB85.HG003687.faa", "AF091148.fsa", "Rfam_11_0.repr.fasta"
 
 RACES = [

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 import metricspace as ms
 from tests import oracle
 
-seeds, sizes = st.integers(0, 2**32), st.integers(12, 300)
-widths = st.sampled_from([1, 3, 8, 31, 32, 33, 64, 166, 300])
+seeds, sizes = st.integers(0, 2**32), st.integers(12, 170)
+widths = st.sampled_from([1, 3, 8, 31, 32, 33, 64, 166, 1100])
 
 
 def clustered(rng, size, width, values):

@@ -60,30 +60,28 @@ def box_of_group(groups: np.ndarray, tile: int, group: int) -> Box:
 
 
 @compiled.inline
-def _bounds(box: Box, fields: np.ndarray, low: int, high: int) -> Any:
-    losses = simd.maximum(simd.load(fields, low, LANES) - box.longest, 0)
-    gains = simd.maximum(box.shortest - simd.load(fields, high, LANES), 0)
+def bounds_to_groups(box: Box, groups: np.ndarray, tile: int) -> Any:
+    """A lower bound from anything in the box to anything in each group of a tile."""
+    low, high = 2 * tile * FIELDS * LANES, (2 * tile + 1) * FIELDS * LANES
+    losses = simd.maximum(simd.load(groups, low, LANES) - box.longest, 0)
+    gains = simd.maximum(box.shortest - simd.load(groups, high, LANES), 0)
     for plane in range(PLANES):
         at = (1 + plane) * LANES
-        every, some = (
-            simd.splat(box.every >> 16 * plane, fields, LANES),
-            simd.splat(box.some >> 16 * plane, fields, LANES),
-        )
-        losses += simd.popcount(every & ~simd.load(fields, high + at, LANES))
-        gains += simd.popcount(simd.load(fields, low + at, LANES) & ~some)
+        losses += simd.popcount(~simd.load(groups, high + at, LANES) & (box.every >> 16 * plane))
+        gains += simd.popcount(simd.load(groups, low + at, LANES) & ~(box.some >> 16 * plane))
     return simd.maximum(losses, gains)
 
 
 @compiled.inline
-def bounds_to_strings(box: Box, strings: np.ndarray, group: int) -> Any:
-    """A lower bound from anything in the box to each string of a group."""
-    return _bounds(box, strings, group * FIELDS * LANES, group * FIELDS * LANES)
-
-
-@compiled.inline
-def bounds_to_groups(box: Box, groups: np.ndarray, tile: int) -> Any:
-    """A lower bound from anything in the box to anything in each group of a tile."""
-    return _bounds(box, groups, 2 * tile * FIELDS * LANES, (2 * tile + 1) * FIELDS * LANES)
+def bounds_to_strings(string: Box, strings: np.ndarray, group: int) -> Any:
+    """From one string to each of a group. The mean of losses and gains is half the work."""
+    first = group * FIELDS * LANES
+    twice = excess = simd.absolute(simd.load(strings, first, LANES) - string.longest)
+    for plane in range(PLANES):
+        twice += simd.popcount(
+            simd.load(strings, first + (1 + plane) * LANES, LANES) ^ (string.some >> 16 * plane)
+        )
+    return simd.maximum(excess, (twice + 1) >> 1)
 
 
 def choose_features(strings: compiled.Ragged, letters: int) -> np.ndarray:

@@ -12,6 +12,8 @@ from metricspace_plugins.metrics.overlap.ratios import ENOUGH_PAIRS, GROUPS, LAN
 
 _ROWS = 4
 _TILE_BYTES = 2**17
+# Bits are counted by the byte, which is much the faster on some processors. A byte holds this many counts.
+_RUN = 31
 
 
 class Panels(NamedTuple):
@@ -45,29 +47,56 @@ def _differing(left: np.ndarray, at: int, theirs: Any) -> tuple[Any, Any, Any, A
 
 
 @compiled.inline
-def _count(left: np.ndarray, position: int, right: np.ndarray, group: int, out: np.ndarray) -> Any:
-    """Put in `out`, by (row, lane), how many places differ in any plane. Returns the least of each lane."""
+def _ones(words: Any) -> Any:
+    return simd.popcount(simd.recast(words, np.uint8))
+
+
+@compiled.inline
+def _total(counts: Any) -> Any:
+    """The sum of the four bytes of each lane."""
+    words = simd.recast(counts, np.int32)
+    halves = (words & 0x00FF00FF) + ((words >> 8) & 0x00FF00FF)
+    return (halves + (halves >> 16)) & 0xFFFF
+
+
+@compiled.inline
+def _count_run(
+    left: np.ndarray, position: int, right: np.ndarray, group: int, start: int
+) -> tuple[Any, Any, Any, Any]:
+    """For four left points, how many places differ in any plane, in one run of words."""
     plane = right.shape[2] * LANES
     ours, theirs = left.shape[1] * plane, right.shape[1] * plane
     here, there = position // LANES * ours + position % LANES, group * theirs
-    first = second = third = fourth = zero = simd.splat(0, np.uint32, LANES)
-    for word in range(right.shape[2]):
+    zero = simd.splat(0, np.uint32, LANES)
+    first = second = third = fourth = simd.recast(zero, np.uint8)
+    for word in range(start, min(start + _RUN, right.shape[2])):
         at = word * LANES
         a, b, c, d = _differing(left, here + at, simd.load(right, there + at, LANES))
-        if ours > plane:
-            for _ in range(1, left.shape[1]):
-                at += plane
-                more = _differing(
-                    left, here + at, simd.load(right, there + at, LANES) if at < theirs else zero
-                )
-                a, b, c, d = a | more[0], b | more[1], c | more[2], d | more[3]
-        first, second = first + simd.popcount(a), second + simd.popcount(b)
-        third, fourth = third + simd.popcount(c), fourth + simd.popcount(d)
-    simd.store(out, 0, simd.recast(first, out))
-    simd.store(out, LANES, simd.recast(second, out))
-    simd.store(out, 2 * LANES, simd.recast(third, out))
-    simd.store(out, 3 * LANES, simd.recast(fourth, out))
-    return simd.recast(simd.minimum(simd.minimum(first, second), simd.minimum(third, fourth)), out)
+        for _ in range(1, left.shape[1]):
+            at += plane
+            more = _differing(left, here + at, simd.load(right, there + at, LANES) if at < theirs else zero)
+            a, b, c, d = a | more[0], b | more[1], c | more[2], d | more[3]
+        first, second, third, fourth = (
+            first + _ones(a),
+            second + _ones(b),
+            third + _ones(c),
+            fourth + _ones(d),
+        )
+    return _total(first), _total(second), _total(third), _total(fourth)
+
+
+@compiled.inline
+def _count(left: np.ndarray, position: int, right: np.ndarray, group: int, out: np.ndarray) -> Any:
+    """Put in `out`, by (row, lane), how many places differ in any plane. Returns the least of each lane."""
+    a = b = c = d = simd.splat(0, np.int32, LANES)
+    for start in range(0, right.shape[2], _RUN):
+        more = _count_run(left, position, right, group, start)
+        a, b, c, d = a + more[0], b + more[1], c + more[2], d + more[3]
+    simd.store(out, 0, a)
+    simd.store(out, LANES, b)
+    simd.store(out, 2 * LANES, c)
+    simd.store(out, 3 * LANES, d)
+    return simd.minimum(simd.minimum(a, b), simd.minimum(c, d))
 
 
 @compiled.scan

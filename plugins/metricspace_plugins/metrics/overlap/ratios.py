@@ -99,7 +99,7 @@ def _divisors(size: int, right: Sorted, first: int, differences: Any, divisor: i
 def may_want(
     size: int, radius: float, right: Sorted, wants: Wants, place: int, differences: Any, divisor: int
 ) -> bool:
-    """A quick test of a group against left points of at most this size and radius, and at least these differences."""
+    """A quick test of a group, given the left points' largest size and radius and least differences."""
     divisors = simd.convert(_divisors(size, right, wants.first + place, differences, divisor), np.float32)
     loose = simd.maximum(simd.load(wants.loose_radii, place, LANES), radius * _SLACK)
     return simd.bits(simd.convert(differences, np.float32) <= loose * divisors) != 0
