@@ -63,6 +63,8 @@ from .results.pairs import Pairs as Pairs
 from .results.sample import Sample as Sample
 from .results.selection import Permutation as Permutation
 from .results.selection import Selection as Selection
+from .runs.forecast import Forecast as Forecast
+from .runs.forecast import dry_run as dry_run
 from .runs.runner import run as run
 from .runs.storage import load as load
 from .sampling import greedy_permutation as greedy_permutation

@@ -17,7 +17,7 @@ from metricspace.errors import InputError
 from metricspace.fingerprints import fingerprint, identity
 from metricspace.space import Space
 
-PATTERN = "blocks-*.npz"
+_PATTERN = "blocks-*.npz"
 SHORTEST_PAUSE = 2.0
 """Between saves, in seconds. A large answer waits longer, so that saving is a small share of the run."""
 
@@ -38,7 +38,7 @@ class Checkpoint:
         self._folder = Path(space.execution.options.checkpoint or "")
         self.finished: set[int] = set()
         self._layout: Any = None
-        self._saved = self._load() if any(self._folder.glob(PATTERN)) else {}
+        self._saved = self._load() if any(self._folder.glob(_PATTERN)) else {}
         self.cores = int(self._saved.get("cores", 0))
         """How many the blocks were cut for, which a resumed run keeps to."""
         self._on_disk = 0
@@ -58,7 +58,7 @@ class Checkpoint:
         question = answer.k, answer.radius, answer.any_ties
         made_by = _FORMAT, version("metricspace-knn"), self._method
         key = fingerprint((made_by, identity(space.metric), space.points, space.queries, question))
-        return self._folder / PATTERN.replace("*", key[:32])
+        return self._folder / _PATTERN.replace("*", key[:32])
 
     def _load(self) -> dict[str, np.ndarray]:
         try:

@@ -7,7 +7,7 @@ import logging
 import threading
 from collections import deque
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +61,7 @@ class PythonEvaluator:
         if source:
             self._numbers = space.numbers if space.queries is None else space.query_numbers, space.numbers
         self._singly = not (space.vectorised or options.backend)
+        self._opened: list[Ledger | None] = []
         self._meters = meters
         self._evaluations = meters.view(np.int64).data
         self._lock = threading.Lock()
@@ -73,8 +74,14 @@ class PythonEvaluator:
         pool = self._execution.pool
         return max(4096 if is_batched(self.space.metric) else 64, _PAIRS_A_CORE * pool.cores if pool else 0)
 
-    @cached_property
+    @property
     def _ledger(self) -> Ledger | None:
+        # Before Python 3.12, `cached_property` would lock out every other run while the metric is rechecked.
+        if not self._opened:
+            self._opened = [self._find_ledger()]
+        return self._opened[0]
+
+    def _find_ledger(self) -> Ledger | None:
         if self._source and (self._source.ledger or self._options.checkpoint):
             return self._execution.shared((self._source, "ledger"), partial(self._open_ledger, self._source))
         if self._options.ledger:

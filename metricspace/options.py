@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
@@ -48,8 +48,8 @@ class Options(Plugin):
     """Where the metric runs: threads, processes, a Dask client, or a Dask scheduler's address."""
     ledger: _Folder | None = None
     """A folder that keeps every distance, so that no later run pays for it again."""
-    checkpoint: _Folder | None = None
-    """A folder that keeps what a stopped run needs to resume."""
+    checkpoint: _Folder | Literal[False] | None = None
+    """A folder that keeps what a stopped run needs to resume. A config's default is OUTPUT.checkpoint."""
     budget: Count | None = Field(None, ge=0)
     """The most evaluations that the run may make. One that needs more raises `BudgetExceeded`."""
 
@@ -79,5 +79,5 @@ class RunOptions(TypedDict, total=False):
     registry: Registry | None
     backend: Any
     ledger: str | Path | None
-    checkpoint: str | Path | None
+    checkpoint: str | Path | Literal[False] | None
     budget: int | None

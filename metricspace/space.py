@@ -18,6 +18,7 @@ from metricspace.compiled.foreign import Table
 from metricspace.errors import InputError, MetricError, NotAMetricError, PluginError, PointError
 from metricspace.evaluation import PythonEvaluator, Source
 from metricspace.execution import Execution, Stopped
+from metricspace.ledger import BENEATH
 from metricspace.metrics import Increasing, Kernel, Metric, Scan, Sketch
 from metricspace.points import as_points, as_vectors, describe, take
 from metricspace.results.base import Cost, Result
@@ -150,7 +151,7 @@ class Space:
         if self.numbers is not None:
             space.source = None
         elif self.source and self.source.ledger:
-            space.source = Source(space.points, space.metric, self.source.ledger / "underlying")
+            space.source = Source(space.points, space.metric, self.source.ledger / BENEATH)
         return space
 
     @cached_property

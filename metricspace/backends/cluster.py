@@ -10,6 +10,7 @@ import time
 import uuid
 from concurrent.futures import CancelledError
 from typing import Any
+from weakref import WeakSet
 
 from distributed import Client, KilledWorker
 
@@ -42,19 +43,22 @@ class _Member(Worker):
     def __init__(self, client: Any, address: str, threads: int) -> None:
         self.name, self.threads = f"the Dask worker {address}", threads
         self.gone = False
-        self.held: dict[Parcel, Any] = {}
+        self._held: dict[Parcel, Any] = {}
+        self._futures: WeakSet[Any] = WeakSet()
         self._client, self._address = client, address
         self._lock = threading.Lock()
 
     def call(self, parcel: Parcel, request: tuple[Any, ...]) -> Any:
         try:
             with self._lock:
-                if parcel not in self.held:
+                if parcel not in self._held:
                     frames = self._client.scatter(
                         parcel.pack(), workers=[self._address], hash=False, timeout=2
                     )
-                    self.held[parcel] = self._submit(_unpack, self.name, *frames)
-                unpacked = self.held[parcel]
+                    self._held[parcel] = self._submit(_unpack, self.name, *frames)
+                    for frame in frames:
+                        frame.release()
+                unpacked = self._held[parcel]
             future = self._submit(_serve, unpacked, _Sealed(request))
             while not self.gone:
                 try:
@@ -74,11 +78,19 @@ class _Member(Worker):
             ) from error
 
     def release(self, parcel: Parcel) -> None:
-        self.held.pop(parcel, None)
+        self._held.pop(parcel, None)
+
+    def close(self) -> None:
+        """An error's traceback may refer to futures for long after the run."""
+        self.gone = True
+        for future in list(self._futures):
+            future.release()
 
     def _submit(self, function: Any, *arguments: Any) -> Any:
         key = f"metricspace{function.__name__}-{uuid.uuid4().hex}"
-        return self._client.submit(function, *arguments, key=key, workers=[self._address])
+        future = self._client.submit(function, *arguments, key=key, workers=[self._address])
+        self._futures.add(future)
+        return future
 
 
 class Cluster(Pool):
@@ -129,8 +141,7 @@ class Cluster(Pool):
 
     def close(self, *, failed: bool) -> None:
         for member in self._members.values():
-            member.gone = True
-            member.held.clear()
+            member.close()
         super().close(failed=failed)
         if self._own:
             self._client.close()

@@ -16,6 +16,11 @@ def add(commands: Any) -> None:
         "Options take precedence over the file.",
     )
     parser.add_argument("config", metavar="CONFIG", help="the YAML file; its paths are relative to it")
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="validate, and estimate evaluations, time and memory from samples",
+    )
     shared.add_set(parser)
     shared.add_output(parser, default="the file's output")
     parser.set_defaults(command=command)
@@ -30,7 +35,13 @@ def command(given: Namespace) -> int | None:
     if is_sweep(document):
         return _sweep(document, origin, given)
     document = shared.with_settings(document, given.set)
-    shared.carry_out(plan(document, **origin, **shared.options_of(given)))
+    job = plan(document, **origin, **shared.options_of(given))
+    if given.dry_run:
+        from metricspace.runs.forecast import forecast
+
+        print(forecast(job))
+    else:
+        shared.carry_out(job)
     return None
 
 
@@ -39,6 +50,9 @@ def _sweep(document: Any, origin: dict[str, Any], given: Namespace) -> int:
 
     adjust = partial(shared.with_settings, settings=given.set)
     job = SweepJob(document, **origin, adjust=adjust, **shared.options_of(given))
+    if given.dry_run:
+        print(f"the sweep's {len(job.cells):,} cells are valid; only a single run's cost can be estimated")
+        return 0
     sweep = job.perform()
     if job.config.output is None:
         sweep.write_table(sys.stdout.buffer, escape_formulas=job.config.escape_formulas)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _KINDS: tuple[Kind, ...] = ("dataset", "metric", "algorithm")
 _DATASET_OPTIONS = ("columns", "ignore", "id", "header", "encoding")
 _RUN_OPTIONS = ("output", "overwrite", "keep", "escape_formulas", "workers", "seed")
+_LONG_RUN_OPTIONS = ("backend", "ledger", "checkpoint", "budget")
 
 
 def _names(text: str) -> list[str]:
@@ -82,6 +83,15 @@ def add_output(parser: ArgumentParser, default: str = "CSV on standard output") 
     group = parser.add_argument_group("running")
     group.add_argument("--workers", type=int, metavar="N", help="how many cores to use; by default all")
     group.add_argument("--seed", type=int, metavar="N", help="seeds every random choice; by default 0")
+    group.add_argument("--backend", metavar="NAME", help="threads, processes, or a Dask scheduler's address")
+    group.add_argument("--ledger", metavar="FOLDER", help="keep every distance, and reuse those kept before")
+    group.add_argument("--budget", type=int, metavar="N", help="stop rather than exceed N evaluations")
+    group.add_argument(
+        "--checkpoint", metavar="FOLDER", help="keeps work for resuming; by default OUT.checkpoint"
+    )
+    group.add_argument(
+        "--no-checkpoint", dest="checkpoint", action="store_const", const=False, help="keep none"
+    )
 
 
 def add_algorithm(parser: ArgumentParser, default: str) -> None:
@@ -154,7 +164,7 @@ def with_settings(document: Mapping[str, Any], settings: list[str]) -> dict[str,
 
 def options_of(given: Namespace) -> dict[str, Any]:
     """The keywords for `plan`: the top-level keys that the command line gives, and a bar for a terminal."""
-    options = _given({key: getattr(given, key, None) for key in _RUN_OPTIONS})
+    options = _given({key: getattr(given, key, None) for key in _RUN_OPTIONS + _LONG_RUN_OPTIONS})
     return options | {"progress": sys.stderr.isatty() and not given.quiet}
 
 

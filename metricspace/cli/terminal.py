@@ -60,6 +60,10 @@ def summarise(result: Result, output: object) -> None:
         f"{cost.evaluations:,} evaluations, {cost.per_element:,.1f} a point, "
         f"{100 * cost.share:.3g}% of all pairs, in {cost.seconds:.2f} s"
     )
+    if cost.reused:
+        _log.info(f"{cost.reused:,} more distances came from the ledger")
+    for worker, size in cost.worker_bytes.items():
+        _log.info(f"{worker} held up to {size / 1e6:,.0f} MB")
     if output:
         _log.info("wrote %s", output)
     if advice := result.advice():

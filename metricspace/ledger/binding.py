@@ -10,6 +10,7 @@ from filelock import FileLock
 from metricspace.atomic import whole_file
 from metricspace.errors import LedgerError, LedgerMismatch
 from metricspace.fingerprints import identity, point_marks
+from metricspace.ledger import BENEATH
 from metricspace.metrics import Metric
 
 _FORMAT, _VERSION = "metricspace-ledger", 1
@@ -38,12 +39,8 @@ class Binding:
 
     def __init__(self, folder: Path, metric: Metric, points: Any) -> None:
         self.folder, self._metric, self._marks = folder, identity(metric), point_marks(points)
-        if folder.is_file() or (
-            folder.exists()
-            and not (folder / _LOCK).exists()
-            and not (folder / _MANIFEST).exists()
-            and any(folder.iterdir())
-        ):
+        names = {path.name for path in folder.iterdir()} - {BENEATH} if folder.is_dir() else set()
+        if folder.is_file() or (names and not names & {_LOCK, _MANIFEST}):
             raise LedgerError(f"{folder} exists and is not a ledger; choose a new folder")
         folder.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(folder / _LOCK)

@@ -68,8 +68,9 @@ def plan(
         raise ConfigError(f"{place}: unknown key {unknown[0]!r}; {_advise(unknown[0], keys)}")
     given = {key: value for key, value in given.items() if value is not None}
     # A path given beside the config starts at the working folder, not at the config's.
-    if isinstance(given.get("output"), str | PurePath):
-        given["output"] = Path(given["output"]).expanduser().absolute()
+    for key in ("output", "ledger", "checkpoint"):
+        if isinstance(given.get(key), str | PurePath):
+            given[key] = Path(given[key]).expanduser().absolute()
     merged = {**document, **given}
     own = {key: merged.pop(key) for key in Config.model_fields if key in merged}
     config = Config.create(own, place=place, folder=folder)

@@ -23,12 +23,14 @@ from metricspace.display.plane import with_plane
 from metricspace.errors import ConfigError, InputError, MetricSpaceError, PluginError, PointError
 from metricspace.metrics import Metric
 from metricspace.options import RunOptions
+from metricspace.points import as_points
 from metricspace.progress import Progress, listening
 from metricspace.results.base import Result
 from metricspace.runs import record, storage, tables
 from metricspace.runs.config import Job, plan
 from metricspace.runs.formats import WRITERS
-from metricspace.runs.output import making_parents, staged
+from metricspace.runs.output import making_parents, require_free, staged
+from metricspace.runs.resuming import resumably
 from metricspace.sweep_grid import is_sweep
 
 _log = logging.getLogger("metricspace")
@@ -71,12 +73,8 @@ def perform(job: Job, *, stream: IO[bytes] | None = None) -> Result:
     try:
         if output is None:
             return _to_table(job, stream, ",")
-        _require_apart(job, output)
-        if output.suffix.lower() in (".csv", ".tsv", ".gz", *WRITERS):
-            with making_parents(output):
-                return _to_file(job, output)
-        with staged(output, overwrite=job.config.overwrite) as folder:
-            return _to_folder(job, folder)
+        require_output(job)
+        return resumably(job, output, partial(_to_output, output))
     except OSError as error:
         if output is None:
             raise
@@ -97,6 +95,7 @@ def read(job: Job) -> tuple[Data, Metric]:
         raise PluginError(f"the dataset {name} raised {type(error).__name__}: {error}") from error
     if not isinstance(data, Data):
         raise PluginError(f"the dataset {name} returned a {type(data).__name__}, not a metricspace.Data")
+    data = replace(data, points=as_points(data.points))
     if data.ids is not None and len(data.ids) != len(data.points):
         raise PluginError(f"the dataset {name} gave {len(data.ids):,} ids for {len(data.points):,} points")
     if data.summary:
@@ -131,13 +130,36 @@ def naming_places(data: Data) -> Iterator[None]:
 
 def _as_text(ids: Any) -> np.ndarray:
     values = ids.to_pylist() if hasattr(ids, "to_pylist") else ids
-    return np.fromiter(map(str, values), object, len(ids))
+    return np.array([str(value) for value in values], object)
 
 
-def _require_apart(job: Job, output: Path) -> None:
+def require_output(job: Job) -> None:
+    """Refuse an output whose writing would lose something."""
+    if (output := job.config.output) is None:
+        return
     source = getattr(job.dataset, "path", None)
     if isinstance(source, Path) and source.exists() and source.resolve().is_relative_to(output.resolve()):
         raise ConfigError(f"{output} is the input, or holds it; choose another output")
+    replaced = output.resolve(), f"{output.resolve()}.partial"
+    for name, place in (("ledger", job.options.ledger), ("checkpoint", job.options.checkpoint)):
+        if place and any(map(place.resolve().is_relative_to, replaced)):
+            raise ConfigError(f"the {name} {place} lies in the output, which is written whole; put it beside")
+    if not _is_file(output):
+        require_free(output.resolve(), overwrite=job.config.overwrite)
+    elif output.exists() and not job.config.overwrite:
+        raise ConfigError(f"{output} exists; choose another output, or replace it with the option overwrite")
+
+
+def _is_file(output: Path) -> bool:
+    return output.suffix.lower() in (".csv", ".tsv", ".gz", *WRITERS)
+
+
+def _to_output(output: Path, job: Job) -> Result:
+    if _is_file(output):
+        with making_parents(output):
+            return _to_file(job, output)
+    with staged(output, overwrite=job.config.overwrite) as folder:
+        return _to_folder(job, folder)
 
 
 def _style(job: Job, delimiter: str) -> tables.Style:
@@ -154,8 +176,6 @@ def _to_table(job: Job, file: IO[bytes] | None, delimiter: str) -> Result:
 
 def _to_file(job: Job, output: Path) -> Result:
     overwrite, suffix = job.config.overwrite, output.suffix.lower()
-    if output.exists() and not overwrite:
-        raise ConfigError(f"{output} exists; choose another output, or replace it with the option overwrite")
     if suffix in WRITERS:
         if not isinstance(job.algorithm, NeighbourMethod):
             raise ConfigError(f"only neighbours are written as {suffix}; choose a .csv file or a folder")

@@ -1,0 +1,98 @@
+"""Real commands are killed, interrupted and starved of disk, and then run again."""
+
+import signal
+
+import numpy as np
+import pytest
+
+import metricspace as ms
+from tests import oracle, slow_plugin
+from tests.long_runs import Job, calls, stop, until
+
+POINTS = np.random.default_rng(0).random((70, 3))
+PAIRS = 70 * 69 // 2
+BRUTE_FORCE = {"name": "brute_force", "k": 3}
+EXPECTED = ms.all_knn(POINTS, metric=slow_plugin.Slow(), algorithm=BRUTE_FORCE)
+PLUGINS = ms.Registry(slow_plugin)
+
+
+def slow_job(folder, seconds=0.001, **config):
+    metric = {"name": "slow", "seconds": seconds, "tally": "tally"}
+    return Job(folder, POINTS, metric=metric, algorithm=BRUTE_FORCE, **config)
+
+
+def rerun(job, **options):
+    return ms.run(job.folder / "run.yaml", registry=PLUGINS, **options)
+
+
+@pytest.mark.parametrize(
+    ("number", "backend"),
+    [
+        (signal.SIGKILL, "processes"),
+        (signal.SIGINT, "processes"),
+        (signal.SIGINT, "threads"),
+        (signal.SIGINT, None),
+    ],
+)
+def test_a_stopped_run_leaves_no_orphan_and_resumes(tmp_path, number, backend):
+    job = slow_job(tmp_path, 0.002, backend=backend, workers=2)
+    with job.started() as process:
+        until(lambda: calls(job.tally) > 900 and any(job.checkpoint.glob("*/*.arrows")))
+        assert stop(process, number)[1] == []
+        said = process.stderr.read()
+    if number == signal.SIGINT:
+        assert process.returncode == 130
+        assert said.endswith("the same command resumes\nmetricspace: interrupted\n")
+    assert not job.output.exists()
+    graph = rerun(job, backend="threads", workers=8)
+    oracle.assert_same(graph, EXPECTED)
+    assert graph.cost.reused > 0
+    assert calls(job.tally) < PAIRS + 2000  # two seconds of two workers
+    assert sorted(path.name for path in tmp_path.glob("out*")) == ["out"]
+
+
+def test_a_killed_compiled_run_resumes(tmp_path):
+    points = np.random.default_rng(0).random((12_000, 3))
+    job = Job(tmp_path, points, algorithm=BRUTE_FORCE, workers=2)
+    with job.started(before="from metricspace import checkpoint; checkpoint.SHORTEST_PAUSE = 0") as process:
+        until(job.has_blocks)
+        stop(process, signal.SIGKILL)
+    graph = rerun(job)
+    oracle.assert_same(graph, ms.all_knn(points, 3))
+    assert graph.cost.evaluations < graph.cost.pairs
+    assert not job.checkpoint.exists()
+
+
+def test_a_full_disk_is_explained_and_whole_records_survive(tmp_path):
+    job = slow_job(tmp_path, 0, ledger="ledger")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))"
+    status, said = job.finish(before=limit)
+    assert status == 1
+    assert f"cannot write the ledger {tmp_path / 'ledger'}: File too large" in said
+    kept = ms.read_ledger(tmp_path / "ledger").num_rows
+    assert 0 < kept < PAIRS
+    graph = rerun(job)
+    oracle.assert_same(graph, EXPECTED)
+    assert graph.cost.reused == kept
+
+
+def test_a_budget_continues_by_default_and_other_work_is_spared(tmp_path):
+    job = slow_job(tmp_path, 0, budget=1000)
+    for _ in range(2):
+        with pytest.raises(ms.BudgetExceeded, match=r"out\.checkpoint"):
+            rerun(job)
+    np.save(tmp_path / "points.npy", POINTS[::-1])
+    assert rerun(job, budget=PAIRS).cost.reused == 0
+    np.save(tmp_path / "points.npy", POINTS)
+    graph = rerun(job, overwrite=True)
+    oracle.assert_same(graph, EXPECTED)
+    assert ms.load(job.output).cost.reused == 2000 - 8
+
+
+def test_the_checkpoint_can_be_declined_and_no_ledger_may_lie_in_the_output(tmp_path):
+    job = slow_job(tmp_path, 0, checkpoint=False)
+    with pytest.raises(ms.BudgetExceeded):
+        rerun(job, budget=5)
+    assert not job.checkpoint.exists()
+    with pytest.raises(ms.ConfigError, match="lies in the output"):
+        rerun(job, ledger=job.output / "ledger")
