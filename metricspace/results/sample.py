@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from pydantic import Field
 
 from metricspace.errors import ConfigError, InputError
 from metricspace.options import Options
+from metricspace.plugin import Number, Plugin
 from metricspace.results.measures import Estimate, Verification
 from metricspace.results.selection import Selection
 
@@ -21,6 +23,10 @@ if TYPE_CHECKING:
 _LAZY = ("radii", "assignment")
 _CONSULTED = 8
 _ROUNDING = 1e-8
+
+
+class _Density(Plugin):
+    dimension: Number = Field(gt=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +94,7 @@ class Sample(Selection):
 
         It is in points per unit of volume, in a Euclidean space of that `dimension`.
         """
-        if not 0 < dimension < math.inf:
-            raise ConfigError(f"dimension={dimension!r} should be a positive number")
+        dimension = _Density.create({"dimension": dimension}, place="density").dimension
         log_unit_ball = dimension / 2 * math.log(math.pi) - math.lgamma(dimension / 2 + 1)
         with np.errstate(divide="ignore", over="ignore"):
             value, upper, lower = self.k * np.exp(-log_unit_ball - dimension * np.log(self.estimate(queries)))

@@ -15,13 +15,14 @@ def uniform(n, dimension=2):
     return np.random.default_rng(0).random((n, dimension))
 
 
-def authors_sample(points, k, distance=math.dist):
-    """Their k leaves out the point itself. Their cache of distances is kept: it only saves evaluations."""
+def authors_sample(points, k, distance=math.dist, *, cache=False):
+    """Their k leaves out the point itself. Their cache of distances saves evaluations, and costs time."""
     from greedypermutation.knnsample import knnsample
     from metricspaces import MetricSpace
 
     rows = {point: row for row, point in enumerate(map(tuple, points.tolist()))}
-    return [rows[point] for point in knnsample(MetricSpace(list(rows), dist=distance), k - 1)]
+    space = MetricSpace(list(rows), dist=distance, turnoffcache=not cache)
+    return [rows[point] for point in knnsample(space, k - 1)]
 
 
 def scipy_radii(points):
@@ -72,7 +73,7 @@ RACES = [
         "Farthest first, 50,000 of 1M 3-D points",
         cloud,
         lambda points: ms.greedy_permutation(points, 50_000),
-        {f"fpsample (h={height})": functools.partial(fpsample_order, height) for height in (9, 10, 11)},
+        {f"fpsample (h={height})": functools.partial(fpsample_order, height) for height in (9, 8, 10)},
         summary=covering_radius,
         tolerance=0.01,
         must=1,
@@ -94,7 +95,7 @@ def main(data):
     million, points = uniform(10**6), uniform(5000)
     small, large = seconds(million, 20), seconds(million, 1000)
     theirs, ours = Counted(math.dist), Counted(math.dist)
-    same = authors_sample(points, 20, theirs) == list(
+    same = authors_sample(points, 20, theirs, cache=True) == list(
         ms.knn_sample(points, 20, metric=ms.metric(ours)).indices
     )
     print("| Work | Ours | Compared with | Share | Must | Goal |\n|---|---|---|---|---|---|")

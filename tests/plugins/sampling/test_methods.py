@@ -233,3 +233,27 @@ def test_the_user_is_told_when_little_is_dropped(caplog):
 def test_bad_parameters(options, message):
     with pytest.raises(ms.ConfigError, match=message):
         ms.knn_sample([0, 1, 2], **options)
+
+
+class Shadowed(ms.Metric):
+    """The plane, with a sketch of the first coordinate alone, stretched and perhaps called tight."""
+
+    stretch: float = 1.0
+    tight: bool = False
+
+    def distance(self, a, b):
+        return math.dist(a, b)
+
+    def sketch(self, points):
+        return ms.Sketch(self.stretch * points[:, :1], tight=self.tight)
+
+
+def test_a_loose_sketch_is_only_a_filter():
+    points = np.random.default_rng(9).random((400, 2))
+    assert chosen(points, 12, metric=Shadowed()) == sample_of(table_of(points, DIST), 12)
+
+
+@pytest.mark.parametrize("lie", [{"stretch": 3.0}, {"tight": True}])
+def test_a_false_sketch_stops_the_run(lie):
+    with pytest.raises(ms.NotAMetricError, match="its sketch"):
+        chosen(np.random.default_rng(9).random((400, 2)), 12, metric=Shadowed(**lie))

@@ -17,7 +17,7 @@ from metricspace_plugins.algorithms.sampling.rule import Rule
 from metricspace_plugins.algorithms.sampling.tournament import GONE, Tournament, enter, shrink, tournament
 
 _BATCH = 32
-_SHORTEST_LIST = 24
+_SHORTEST_LIST = 64
 _RANK_STEP = 1.2
 
 
@@ -152,7 +152,7 @@ class LazyOrder:
                 return (self._graph[1][:, k - 2].copy(),) * 2
             n = len(self.space)
             steps = np.geomspace(1, n, 2 + int(np.log(n) / np.log(_RANK_STEP)))
-            ranks = np.union1d(steps.round().astype(np.int64), [k])
+            ranks = np.unique(np.r_[steps, n + 1 - steps, k].round().astype(np.int64))
             self._ladder = ranks, ranked(self.space, ranks)
         ranks, radii = self._ladder
         below, above = np.searchsorted(ranks, k, "right") - 1, np.searchsorted(ranks, k)
