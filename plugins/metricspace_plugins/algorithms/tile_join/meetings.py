@@ -93,7 +93,10 @@ class ScanSearch(ms.Searcher):
                 tables = table.address, self._table.address, self._parameters.address
                 scratch = new_candidates(room), new_batch(meter["batch"])
                 threads.join = Join(answer.collector(), entry, tables, self.scan.exact, left, right, *scratch)
-            _meet(meter, threads.join, pairs_of(block))
+            pairs = pairs_of(block)
+            # Brief work runs on the caller's thread, which can take a Ctrl-C only between compiled calls.
+            for at in range(0, len(pairs), _PART):
+                _meet(meter, threads.join, pairs[at : at + _PART])
 
         def pairs_of(block: Any) -> np.ndarray:
             if not own:
@@ -116,7 +119,8 @@ class ScanSearch(ms.Searcher):
             runs = cut(count, max(_BLOCKS, 2 << (count // 128).bit_length()))
             first = (np.array_split(pairs, min(len(pairs), 4 * cores)) for pairs in _near_rounds(near))
             schedule = chain(first, rounds(len(runs)) if count > _NEAR + 1 else ())
-        return ms.Blocks(schedule, task, left.order, positions, read_rows, (tiles.starts, near))
+        brief = not own and space.rows <= _FEW_QUERIES
+        return ms.Blocks(schedule, task, left.order, positions, read_rows, (tiles.starts, near), brief)
 
     def _nearest_first(self, queries: ms.Tiles, tile: int) -> np.ndarray:
         gaps = np.asarray(self.tiles.centres, np.float64) - queries.centres[tile]

@@ -22,8 +22,9 @@ MOST_LETTERS = 128
 MASKED = 2**16 - 1
 """Longer strings get no masks, which could take far more memory than the strings."""
 
-_TILE_LETTERS = 2**15
+# Several tiles give every thread work, but a meeting of small ones is not worth its overhead.
 _FEWEST_TILES = 8
+_SMALL_TILE_LETTERS, _LARGE_TILE_LETTERS = 2**12, 2**15
 _CENTRE_BITS = 5
 
 
@@ -149,7 +150,6 @@ def _cut(lengths: np.ndarray, size: int, letters: int) -> tuple[np.ndarray, ...]
     groups = len(lengths) // LANES
     starts, widths = np.empty(groups + 1, np.int64), np.empty(groups, np.int64)
     mask_starts = np.empty(groups + 1, np.int64)
-    most = min(TILE, max(4 * LANES, size // _FEWEST_TILES))
     tiles = load = mask_starts[0] = 0
     for group in range(groups):
         width, first = _width(lengths, group), group * LANES
@@ -157,8 +157,13 @@ def _cut(lengths: np.ndarray, size: int, letters: int) -> tuple[np.ndarray, ...]
         if (
             group == 0
             or min(width, 16) != min(widths[tiles - 1], 16)
-            or first + LANES - starts[tiles - 1] > most
-            or load >= _TILE_LETTERS
+            or first - starts[tiles - 1] == TILE
+            or load
+            >= (
+                _SMALL_TILE_LETTERS
+                if (first - starts[tiles - 1]) * _FEWEST_TILES >= size
+                else _LARGE_TILE_LETTERS
+            )
         ):
             starts[tiles], widths[tiles], tiles, load = first, width, tiles + 1, 0
         load += LANES * lengths[first + LANES - 1]

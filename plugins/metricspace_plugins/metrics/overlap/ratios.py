@@ -34,7 +34,7 @@ class Sorted(NamedTuple):
 def by_size(sizes: np.ndarray, *, most: int = TILE) -> Sorted:
     """Sort the points into tiles of about `most`, or fewer to give every thread some."""
     count = len(sizes)
-    step = max(1, min(TILE, most, max(4 * LANES, count // _FEWEST_TILES)) // LANES) * LANES
+    step = max(1, min(TILE, most, max(TILE // 2, count // _FEWEST_TILES)) // LANES) * LANES
     order = np.argsort(sizes, kind="stable").take(np.arange(count + -count % LANES), mode="clip")
     return Sorted(np.append(np.arange(0, count, step), count), order, sizes[order].astype(np.int32))
 
