@@ -1,5 +1,6 @@
 """Hamming's distance between strings, rows of values, or packed bits."""
 
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,7 +39,7 @@ class Hamming(ms.Metric):
         if self.packed:
             return int(np.bitwise_count(a ^ b).sum()) / self._divisor(8 * a.nbytes)
         a, b = (point.tolist() if isinstance(point, np.ndarray) else point for point in (a, b))
-        return sum(x is not y and bool(x != y) for x, y in zip(a, b, strict=True)) / self._divisor(len(a))
+        return sum(bool(x != y) for x, y in zip(a, b, strict=True)) / self._divisor(len(a))
 
     def kernel(self, points: Any) -> ms.Kernel:
         planes = _Planes(points, packed=self.packed)
@@ -67,12 +68,18 @@ class Hamming(ms.Metric):
 def _holds_numbers(points: Any) -> bool:
     if isinstance(points, np.ndarray):
         return points.dtype.kind in "biuf"
-    number = int | float | np.number | np.bool_
-    if isinstance(points[0], number):
+    if all(isinstance(point, np.ndarray) and point.dtype.kind in "biuf" for point in points):
         return True
-    return all(isinstance(point, np.ndarray) and point.dtype.kind in "biuf" for point in points) or all(
-        isinstance(point, list | tuple) and all(isinstance(value, number) for value in point)
-        for point in points
+    rows = (point if isinstance(point, list | tuple) else [point] for point in points)
+    return all(map(_is_a_number, chain.from_iterable(rows)))
+
+
+def _is_a_number(value: Any) -> bool:
+    """Integers too large for an array count as tokens, which are never rounded."""
+    return (
+        -(2**63) <= value < 2**63
+        if isinstance(value, int)
+        else isinstance(value, float | np.number | np.bool_)
     )
 
 

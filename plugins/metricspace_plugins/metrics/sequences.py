@@ -1,5 +1,6 @@
 """Text, bytes and sequences of tokens, and the alphabet that turns them into small integers."""
 
+import operator
 import reprlib
 from collections import Counter
 from collections.abc import Sequence
@@ -61,8 +62,11 @@ def _as_sequence(row: int, point: Any) -> Any:
         raise ms.PointError(row, f"is neither text nor a sequence of tokens: {reprlib.repr(point)}")
     try:
         hash(tokens := tuple(items))
+        missing = any(map(operator.ne, tokens, tokens))
     except TypeError as error:
         raise ms.PointError(row, f"has a token that cannot be compared ({error})") from None
+    if missing:
+        raise ms.PointError(row, f"has a missing value, which equals nothing: {reprlib.repr(point)}")
     return tokens
 
 
