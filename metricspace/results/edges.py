@@ -9,11 +9,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from metricspace.atomic import StrPath
 from metricspace.errors import ConfigError
 from metricspace.extras import needs_extra
-from metricspace.plugin import Plugin
+from metricspace.plugin import Count, Plugin
 from metricspace.results.base import Result, counted
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Layout(Plugin):
     symmetry: Symmetry
     mode: Mode
     include_self: bool
+    workers: Count | None = Field(ge=1, le=1024)
 
 
 def _exports() -> Any:
@@ -82,7 +84,7 @@ class Edges(Result, ABC):
         """The edges in order, about `size` at a time."""
 
     @abstractmethod
-    def _adjacency(self, symmetry: Symmetry, include_self: bool) -> Adjacency: ...
+    def _adjacency(self, layout: Layout) -> Adjacency: ...
 
     @property
     def directed(self) -> bool:
@@ -90,7 +92,12 @@ class Edges(Result, ABC):
         return True
 
     def to_sparse(
-        self, *, symmetry: Symmetry = "directed", mode: Mode = "distance", include_self: bool = False
+        self,
+        *,
+        symmetry: Symmetry = "directed",
+        mode: Mode = "distance",
+        include_self: bool = False,
+        workers: int | None = None,
     ) -> csr_matrix:
         """A SciPy CSR matrix of the distances, or of ones. Each row's entries are stored nearest first.
 
@@ -101,11 +108,11 @@ class Edges(Result, ABC):
         with needs_extra("sklearn", "to_sparse"):
             from scipy.sparse import csr_matrix
 
-        layout = {"symmetry": symmetry, "mode": mode, "include_self": include_self}
-        include_self = Layout.create(layout, place="to_sparse").include_self
-        if include_self or symmetry != "directed":
+        given = {"symmetry": symmetry, "mode": mode, "include_self": include_self, "workers": workers}
+        layout = Layout.create(given, place="to_sparse")
+        if layout.include_self or symmetry != "directed":
             self._require_one_set("include_self" if include_self else f"symmetry={symmetry!r}")
-        adjacency = self._adjacency(symmetry, include_self)
+        adjacency = self._adjacency(layout)
         if mode == "connectivity":
             adjacency.distances.fill(1.0)
         return csr_matrix(tuple(adjacency), shape=self.shape)

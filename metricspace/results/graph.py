@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metricspace.results.edges import Adjacency, Block, Edges, Symmetry
+from metricspace.results.edges import Adjacency, Block, Edges, Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,22 +51,22 @@ class Graph(Edges):
         distances[:, 0], distances[:, 1:] = 0.0, self.distances
         return indices, distances
 
-    def _adjacency(self, symmetry: Symmetry, include_self: bool) -> Adjacency:
+    def _adjacency(self, layout: Layout) -> Adjacency:
         from metricspace.results import mirror
 
         index_type = self._index_type()
         steps = np.arange(len(self.indices) + 1, dtype=index_type)
-        if symmetry == "symmetric":
-            lone = ~mirror.reciprocated(self.indices).ravel()
+        if layout.symmetry == "symmetric":
+            lone = ~mirror.reciprocated(self.indices, layout.workers).ravel()
             edges = self.indices.ravel(), self.distances.ravel()
-            return mirror.arrange(steps * self.k, *edges, lone, include_self=include_self)
-        if include_self:
+            return mirror.arrange(steps * self.k, *edges, lone, include_self=layout.include_self)
+        if layout.include_self:
             indices, distances = self._with_self(index_type)
         else:
             indices, distances = self.indices.astype(index_type), self.distances.copy()
         rows = Adjacency(distances.ravel(), indices.ravel(), steps * indices.shape[1])
-        if symmetry == "directed":
+        if layout.symmetry == "directed":
             return rows
         keep = np.ones(indices.shape, np.bool_)
-        keep[:, include_self:] = mirror.reciprocated(self.indices)
+        keep[:, layout.include_self :] = mirror.reciprocated(self.indices, layout.workers)
         return mirror.kept(rows, keep)

@@ -7,18 +7,28 @@ import numpy as np
 
 from metricspace.compiled import simd
 from metricspace.compiled.decorators import allocating, jit
+from metricspace.execution import Execution
+from metricspace.options import Options
 from metricspace.results.edges import Adjacency
 
 _SHORT_ROW = 256
 _AHEAD = 4
+_EDGES_A_TASK = 2**17
 
 
-def reciprocated(indices: np.ndarray) -> np.ndarray:
+def reciprocated(indices: np.ndarray, workers: int | None) -> np.ndarray:
     """For each neighbour of each point, whether it lists that point in turn."""
-    listed = indices.astype(np.int32, order="C")
-    listed.sort(axis=1)
-    found = np.empty(indices.shape, np.bool_)
-    _look_up(indices, listed, found)
+    listed, found = np.empty(indices.shape, np.int32), np.empty(indices.shape, np.bool_)
+    step = 1 + _EDGES_A_TASK // max(1, indices.shape[1])
+    parts = [slice(start, start + step) for start in range(0, len(indices), step)]
+
+    def sort(_: int, part: slice) -> None:
+        listed[part] = indices[part]
+        listed[part].sort(axis=1)
+
+    with Execution(Options(workers=workers)) as execution:
+        execution.spread(sort, parts)
+        execution.spread(lambda _, part: _look_up(part.start, indices[part], listed, found[part]), parts)
     return found
 
 
@@ -54,7 +64,7 @@ def arrange(
 
 
 @jit
-def _look_up(indices: np.ndarray, listed: np.ndarray, found: np.ndarray) -> None:
+def _look_up(first: int, indices: np.ndarray, listed: np.ndarray, found: np.ndarray) -> None:
     n, k = indices.shape
     for i in range(n):
         for t in range(k):
@@ -62,9 +72,9 @@ def _look_up(indices: np.ndarray, listed: np.ndarray, found: np.ndarray) -> None
             row, low, span = listed[np.uint64(indices[i, t])], np.uint64(0), np.uint64(k)
             while span > 1:
                 half = span >> np.uint64(1)
-                low += half * np.uint64(row[low + half] <= i)
+                low += half * np.uint64(row[low + half] <= first + i)
                 span -= half
-            found[i, t] = row[low] == i
+            found[i, t] = row[low] == first + i
 
 
 @jit

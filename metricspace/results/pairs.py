@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from metricspace.results.base import counted
-from metricspace.results.edges import Adjacency, Block, Edges, Symmetry
+from metricspace.results.edges import Adjacency, Block, Edges, Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +43,9 @@ class Pairs(Edges):
             part = slice(start, start + size)
             yield Block(self.i[part], self.j[part], self.distances[part])
 
-    def _adjacency(self, symmetry: Symmetry, include_self: bool) -> Adjacency:
+    def _adjacency(self, layout: Layout) -> Adjacency:
         from metricspace.results import mirror
 
         firsts = np.searchsorted(self.i, np.arange(self.shape[0] + 1)).astype(self._index_type())
         mirrored = np.full(len(self), not self.directed)
-        return mirror.arrange(firsts, self.j, self.distances, mirrored, include_self=include_self)
+        return mirror.arrange(firsts, self.j, self.distances, mirrored, include_self=layout.include_self)

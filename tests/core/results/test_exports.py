@@ -62,6 +62,13 @@ def test_the_matrix_of_pairs_has_both_directions_nearest_first(n, radius, includ
     assert stored(matrix) == rows_of(table, (table <= radius) & ~np.eye(n, dtype=bool), include_self)
 
 
+def test_a_large_graph_is_mirrored_as_scipy_mirrors_it():
+    graph = ms.all_knn(np.random.default_rng(0).random((20_000, 2)), 15)
+    directed = graph.to_sparse()
+    for symmetry, expected in (("symmetric", directed.maximum), ("mutual", directed.minimum)):
+        assert (graph.to_sparse(symmetry=symmetry, workers=3) != expected(directed.T)).nnz == 0
+
+
 def test_zero_distances_are_stored_and_lonely_points_keep_their_row():
     pairs = ms.within([0, 0, 7], 1, algorithm="brute_force")
     assert stored(pairs.to_sparse()) == [[(0, 1)], [(0, 0)], []]
