@@ -9,11 +9,11 @@ from typing import Any, Unpack
 import numpy as np
 from pydantic import Field
 
-from metricspace.calling import is_batched
 from metricspace.checks import axioms, steps
 from metricspace.checks.report import CheckReport, Finding, same
 from metricspace.checks.trial import Trial
 from metricspace.errors import InputError
+from metricspace.evaluation import is_batched
 from metricspace.execution import Execution
 from metricspace.metrics import Metric
 from metricspace.options import Options, RunOptions

@@ -40,7 +40,7 @@ def check_dataset(dataset: Any, **options: Unpack[RunOptions]) -> CheckReport:
         given, n = loaded[0].ids, len(loaded[1])
         if given is not None and len(given) != n:
             raise Broken(f"there are {len(given):,} ids for {n:,} points")
-        if given is not None and not all(isinstance(name, str) for name in given):
+        if given is not None and not all(isinstance(name, str) for name in np.asarray(given, object)):
             raise Broken("an id is not text")
 
     def metric() -> None:

@@ -104,7 +104,8 @@ class Foreign:
 
     def __init__(self, function: Compiled, wrap: Callable[[Compiled], Compiled], request: Any) -> None:
         self.function = function if hasattr(function, "py_func") else inline(function)
-        self._body = inline(wrap(self.function))
+        self.body = inline(wrap(self.function))
+        """For compiled code that knows the function: `body(left, right, parameters, request)`."""
         self._request = request
         self._entries: dict[Any, Any] = {}
 
@@ -117,7 +118,7 @@ class Foreign:
         return int(self._entries[key].address)
 
     def _compile(self, key: str, left_type: Any, right_type: Any, extra_type: Any, request_type: Any) -> Any:
-        body = self._body
+        body = self.body
 
         def entry(left: int, right: int, extra: int, request: int) -> Any:
             return body(

@@ -1,6 +1,7 @@
 """What a config may say, and the validated job that it describes."""
 
 import contextlib
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -132,6 +133,8 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
     if isinstance(value, str | int | float | None):
         return value
     return f"<{getattr(value, '__qualname__', type(value).__name__)}>"

@@ -6,6 +6,7 @@ import numpy as np
 
 import metricspace as ms
 from metricspace import compiled
+from metricspace.compiled import simd
 from metricspace_plugins.metrics.elementary import arc, chord
 from metricspace_plugins.metrics.vectors import ROUNDING, VectorMetric, as_directions, fold
 
@@ -58,7 +59,8 @@ def _cosine(a: np.ndarray, b: np.ndarray, parameters: Any, bound: float) -> floa
 def _angle(a: np.ndarray, b: np.ndarray, parameters: Any, bound: float) -> float:
     measures = _cosine_and_squares(a, b)
     obtuse = measures[0] < -0.5
-    angle = arc(_versine(a, b, measures, -1.0 if obtuse else 1.0) / 2)
+    haversine = _versine(a, b, measures, -1.0 if obtuse else 1.0) / 2
+    angle = simd.lane(arc(simd.splat(haversine, np.float64, 1)), 0)
     return np.pi - angle if obtuse else angle
 
 

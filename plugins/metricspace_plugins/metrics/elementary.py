@@ -40,17 +40,16 @@ def sine(x: Any) -> Any:
 
 
 @compiled.inline
-def _arcsine(x: float, square: float) -> float:
-    return x * (series(square, _SMALL_ARCSINE) if square < 2.0**-9 else series(square, _ARCSINE))
-
-
-@compiled.inline
-def arc(haversine: float) -> float:
-    """The angle θ with sin²(θ/2) = `haversine`, up to 3/4. Past that, measure from the antipode."""
-    if haversine <= 0.25:
-        return 2 * _arcsine(np.sqrt(haversine), haversine)
-    cosine = 1 - 2 * haversine
-    return np.pi / 2 - _arcsine(cosine, cosine * cosine)
+def arc(haversine: Any) -> Any:
+    """For a vector: the θ with sin²(θ/2) = `haversine`, up to 3/4. Past that, measure from the antipode."""
+    half_chord, large = simd.sqrt(haversine), haversine > 2.0**-9
+    small_angle = 2.0 * half_chord * series(haversine, _SMALL_ARCSINE)
+    if not simd.bits(large):
+        return small_angle
+    acute, cosine = haversine <= 0.25, 1.0 - 2.0 * haversine
+    square = simd.where(acute, haversine, cosine * cosine)
+    arcsine = simd.where(acute, half_chord, cosine) * series(square, _ARCSINE)
+    return simd.where(large, simd.where(acute, 2.0 * arcsine, np.pi / 2 - arcsine), small_angle)
 
 
 @compiled.inline

@@ -81,8 +81,8 @@ def _four_squares(gaps: np.ndarray, form: Panels, dimension: int) -> tuple[float
     return simd.total(first), simd.total(second), simd.total(third), simd.total(fourth)
 
 
-@compiled.jit
-def measure(left: np.ndarray, right: np.ndarray, form: Panels, pairs: compiled.Batch) -> None:
+@compiled.batch
+def _lengths(left: np.ndarray, right: np.ndarray, form: Panels, pairs: compiled.Batch) -> None:
     """The length of each pair's difference."""
     rows, dimension = len(form.weights), left.shape[1]
     gaps = simd.scratch(np.float64, _ROOM)
@@ -104,9 +104,6 @@ def measure(left: np.ndarray, right: np.ndarray, form: Panels, pairs: compiled.B
             size, square = simd.total(sizes), squares[place]
             accurate = TINY < size < HUGE and square > form.trusted * size
             pairs.out[first + place] = np.sqrt(square) if accurate else _by_factor(gap, form)
-
-
-_KERNEL = compiled.batch(measure)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +160,7 @@ class Form:
     def kernel(self, points: np.ndarray) -> ms.Kernel:
         """The distance, for these points."""
         share, noise = self._errors(points)
-        return ms.Kernel(_KERNEL, points, self.panels, _TOLERANCE + 2 * share, 4 * noise + 5e-324)
+        return ms.Kernel(_lengths, points, self.panels, _TOLERANCE + 2 * share, 4 * noise + 5e-324)
 
     def sketch(self, points: np.ndarray) -> ms.Sketch:
         """The points times the factor."""

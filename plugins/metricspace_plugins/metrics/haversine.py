@@ -12,39 +12,57 @@ from metricspace_plugins.metrics.elementary import arc, chord, sine
 from metricspace_plugins.metrics.vectors import ROUNDING, VectorMetric
 
 _LIMITS = {"latitude": 90, "longitude": 360}
+_CHUNK = 64
 
 
 @compiled.inline
-def _sines(first: float, second: float, third: float, fourth: float) -> tuple[float, float, float, float]:
-    """Of four angles from −90 to 90 degrees."""
-    degrees = simd.scratch(np.float64, 4)
-    degrees[0], degrees[1], degrees[2], degrees[3] = first, second, third, fourth
-    sines = sine(simd.load(degrees, 0, 4) * (np.pi / 180))
-    return simd.lane(sines, 0), simd.lane(sines, 1), simd.lane(sines, 2), simd.lane(sines, 3)
+def _sine(degrees: Any) -> Any:
+    """From −90 to 90 degrees."""
+    return sine(degrees * (np.pi / 180))
 
 
 @compiled.inline
-def _wrapped(degrees: float) -> float:
-    """The same longitude from −180 to 180. In degrees, unlike radians, this is exact."""
-    return degrees - 360 * np.rint(degrees * (1 / 360))
+def _cosine(degrees: Any) -> Any:
+    """From −180 to 180 degrees."""
+    return _sine(90.0 - simd.absolute(degrees))
 
 
 @compiled.inline
-def _haversine(first: float, second: float, east: float) -> float:
-    """sin²(θ/2) for two latitudes that lie `east` degrees of longitude apart."""
-    along, across, first_cosine, second_cosine = _sines(
-        (first - second) / 2, east / 2, 90 - abs(first), 90 - abs(second)
-    )
-    return along * along + (first_cosine * second_cosine) * (across * across)
+def _wrapped(degrees: Any) -> Any:
+    """The same longitudes from −180 to 180. In degrees, unlike radians, this is exact."""
+    return degrees - 360.0 * simd.rint(degrees * (1 / 360))
 
 
-@compiled.distance
-def _great_circle(a: np.ndarray, b: np.ndarray, parameters: Any, bound: float) -> float:
-    east = abs(_wrapped(a[1] - b[1]))
-    haversine = _haversine(a[0], b[0], east)
+@compiled.inline
+def _angles(first: Any, second: Any, east: Any) -> Any:
+    """Between vectors of latitudes that lie `east` degrees of longitude apart."""
+    east, cosines = _wrapped(east), _cosine(first) * _cosine(second)
+    along, across = _sine((first - second) * 0.5), _sine(east * 0.5)
+    haversine = along * along + cosines * (across * across)
     opposite = haversine > 0.75
-    angle = arc(_haversine(a[0], -b[0], 180 - east) if opposite else haversine)
-    return parameters[0] * (np.pi - angle if opposite else angle)
+    if simd.bits(opposite):
+        along, across = _sine((first + second) * 0.5), _cosine(east * 0.5)
+        haversine = simd.where(opposite, along * along + cosines * (across * across), haversine)
+    angles = arc(haversine)
+    return simd.where(opposite, np.pi - angles, angles)
+
+
+@compiled.batch
+def _great_circles(left: np.ndarray, right: np.ndarray, parameters: Any, pairs: compiled.Batch) -> None:
+    """A pair in each lane."""
+    firsts, seconds = simd.scratch(np.float64, _CHUNK), simd.scratch(np.float64, _CHUNK)
+    easts, distances = simd.scratch(np.float64, _CHUNK), simd.scratch(np.float64, _CHUNK)
+    for start in range(0, len(pairs.i), _CHUNK):
+        count = min(_CHUNK, len(pairs.i) - start)
+        for at in range((count + 7) // 8 * 8):
+            pair = start + min(at, count - 1)
+            a, b = compiled.row(left, pairs.i[pair]), compiled.row(right, pairs.j[pair])
+            firsts[at], seconds[at], easts[at] = a[0], b[0], a[1] - b[1]
+        for at in range(0, count, 8):
+            angles = _angles(simd.load(firsts, at, 8), simd.load(seconds, at, 8), simd.load(easts, at, 8))
+            simd.store(distances, at, parameters[0] * angles)
+        for at in range(count):
+            pairs.out[start + at] = distances[at]
 
 
 @compiled.reach
@@ -55,10 +73,12 @@ def _chord(distance: float, parameters: Any) -> float:
 @compiled.jit
 def _fill_unit_vectors(places: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(places)):
-        north, east = places[row, 0], _wrapped(places[row, 1])
-        folded = np.copysign(min(abs(east), 180 - abs(east)), east)
-        height, width, x, y = _sines(north, 90 - abs(north), 90 - abs(east), folded)
-        out[row, 0], out[row, 1], out[row, 2] = width * x, width * y, height
+        degrees = _wrapped(simd.load(places, 2 * row, 2))
+        folded = simd.maximum(simd.minimum(degrees, 180.0 - degrees), -180.0 - degrees)  # with the same sines
+        sines, cosines = _sine(folded), _cosine(degrees)
+        width = simd.lane(cosines, 0)
+        out[row, 0], out[row, 1] = width * simd.lane(cosines, 1), width * simd.lane(sines, 1)
+        out[row, 2] = simd.lane(sines, 0)
 
 
 class Haversine(VectorMetric):
@@ -88,7 +108,7 @@ class Haversine(VectorMetric):
     def kernel(self, points: np.ndarray) -> ms.Kernel:
         # The noise is that of a difference of longitudes, which is rounded before it is wrapped.
         noise = 16 * ROUNDING * self.sphere_radius
-        return ms.Kernel(_great_circle, points, (self.sphere_radius,), 64 * ROUNDING, noise)
+        return ms.Kernel(_great_circles, points, (self.sphere_radius,), 64 * ROUNDING, noise)
 
     def sketch(self, points: np.ndarray) -> ms.Sketch:
         unit_vectors = np.empty((len(points), 3))

@@ -8,8 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 import metricspace as ms
-from metricspace import compiled
-from metricspace_plugins.metrics.forms import LARGEST_DIMENSION, Form, measure
+from metricspace_plugins.metrics.forms import LARGEST_DIMENSION, Form
 from metricspace_plugins.metrics.matrices import Matrix
 from metricspace_plugins.metrics.vectors import HUGE, TINY, VectorMetric
 
@@ -43,12 +42,6 @@ class _FormMetric(VectorMetric):
                 f"the metric's matrix is {size} by {size}, but the points have {vectors.shape[1]} coordinates"
             )
         return vectors
-
-    def distance(self, a: Any, b: Any) -> float:
-        rows = self.prepare([a, b]).astype(np.float64, copy=False)
-        pair = compiled.Batch(np.array([0]), np.array([1]), np.array([np.inf]), np.empty(1))
-        measure(rows, rows, self._form.panels, pair)
-        return float(pair.out[0])
 
     def kernel(self, points: np.ndarray) -> ms.Kernel:
         return self._form.kernel(points)

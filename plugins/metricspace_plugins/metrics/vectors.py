@@ -75,11 +75,16 @@ def as_directions(points: Any) -> np.ndarray:
 
 
 @functools.cache
-def _for_python(between: Any) -> Any:
-    def one_pair(rows: np.ndarray, parameters: Any) -> float:
-        return between(rows[0], rows[1], parameters, np.inf)
+def _for_python(kernel: compiled.Foreign) -> Any:
+    body = kernel.body
 
-    one_pair.__qualname__ = between.__name__  # picks the cache file
+    def one_pair(rows: np.ndarray, parameters: Any) -> float:
+        ends, numbers = simd.scratch(np.int64, 2), simd.scratch(np.float64, 2)
+        ends[0], ends[1], numbers[0] = 0, 1, np.inf
+        body(rows, rows, parameters, compiled.Batch(ends[:1], ends[1:], numbers[:1], numbers[1:]))
+        return numbers[1]
+
+    one_pair.__qualname__ = kernel.function.__name__  # picks the cache file
     return compiled.jit(one_pair)
 
 
@@ -91,8 +96,8 @@ class VectorMetric(ms.Metric):
 
     def distance(self, a: Any, b: Any) -> float:
         kernel = self.kernel(self.prepare([a, b]).astype(np.float64, copy=False))
-        return float(_for_python(kernel.function.function)(kernel.rows, kernel.parameters))
+        return float(_for_python(kernel.function)(kernel.rows, kernel.parameters))
 
     @abstractmethod
     def kernel(self, points: np.ndarray) -> ms.Kernel:
-        """A kernel on a matrix: from `compiled.distance`, unless `distance` is overridden."""
+        """The distance, compiled."""

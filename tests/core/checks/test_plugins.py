@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow.parquet
 import pytest
 
 import metricspace as ms
@@ -65,3 +66,31 @@ def test_datasets(load, failures):
             return load()
 
     assert failed(ms.check_dataset(Source())) == failures
+
+
+FILES = {
+    "text": b"cat\ncart\n",
+    "lines": b"cat\ncart\n",
+    "csv": b"name,x,y\na,1.5,2\nb,0.5,7\n",
+    "tsv": b"x\ty\n1.5\t2\n0.5\t7\n",
+    "whitespace": b"1.5 2\n0.5 7\n",
+    "sisap": b"2 2 1\n1.5 2\n0.5 7\n",
+    "fasta": b">a\nACGT\n>b\nAGT\n",
+    "fps": b"#FPS1\n#num_bits=8\n0f\ta\nf1\tb\n",
+    **dict.fromkeys(("fvecs", "ivecs"), np.array([1, 7, 1, 9], "<i4").tobytes()),
+    "bvecs": b"\1\0\0\0a\1\0\0\0b",
+}
+WRITERS = {
+    "npy": lambda file: np.save(file, np.eye(2)),
+    "npz": lambda file: np.savez(file, np.eye(2)),
+    "parquet": lambda file: pyarrow.parquet.write_table(pyarrow.table({"x": [1.5, 0.5]}), file),
+}
+
+
+@pytest.mark.parametrize("name", [*FILES, *WRITERS, "uniform"])
+def test_every_built_in_dataset_keeps_the_contract(name, tmp_path):
+    parameters = {"n": 9, "dimension": 2} if name == "uniform" else {"path": tmp_path / "points"}
+    with (tmp_path / "points").open("wb") as file:
+        WRITERS[name](file) if name in WRITERS else file.write(FILES.get(name, b""))
+    report = ms.check_dataset({"name": name, **parameters})
+    assert report.ok, report

@@ -1,5 +1,6 @@
 """What every metric on vectors must do, against exact arithmetic, SciPy and brute force."""
 
+import json
 import pickle
 from decimal import Decimal, localcontext
 
@@ -194,6 +195,19 @@ def test_the_sketch_of_jensen_shannon_holds_at_every_ratio_of_weights(bins, tigh
     chords = np.linalg.norm(np.subtract(*(metric.sketch(side).coordinates for side in points)), axis=1)
     shares = chords / list(map(metric.distance, *points))
     assert tightness < shares.min() < shares.max() <= 1
+
+
+def test_an_infinite_power_is_recorded_as_json_that_runs_again(tmp_path):
+    config = {
+        "dataset": {"name": "uniform", "n": 9, "dimension": 2},
+        "metric": {"name": "minkowski", "p": np.inf},
+        "algorithm": {"name": "brute_force", "k": 1},
+    }
+    first = ms.run(config, output=tmp_path / "out")
+    record = json.loads((tmp_path / "out/run.json").read_text(), parse_constant=pytest.fail)
+    oracle.assert_same(
+        ms.run(config | {"metric": record["config"]["metric"]}, output=tmp_path / "again"), first
+    )
 
 
 def test_latitude_and_longitude():
