@@ -1,17 +1,23 @@
-"""Calls a metric on a slice of pairs, in this process or on a worker. It neither counts nor stores."""
+"""Calls a metric on a slice of pairs, in this process or on a worker. It neither counts nor stores.
+
+A worker for a plain function imports only this, and so starts without pydantic or numba.
+"""
+
+from __future__ import annotations
 
 import threading
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from metricspace.errors import MetricError
-from metricspace.functions import Function
-from metricspace.metrics import Metric
 from metricspace.points import describe, take
+
+if TYPE_CHECKING:
+    from metricspace.metrics import Metric
 
 EXACT_INTEGERS = 2**53
 
@@ -23,7 +29,7 @@ class PairError(Exception):
     """The metric failed on the first pair that has no distance. Only the caller can name that pair."""
 
     @classmethod
-    def raised(cls, error: Exception) -> "PairError":
+    def raised(cls, error: Exception) -> PairError:
         failure = cls(f"the metric raised {type(error).__name__}: {error},")
         failure.__cause__ = error
         return failure
@@ -41,11 +47,6 @@ class Reply(NamedTuple):
     failure: BaseException | None
 
 
-def is_batched(metric: Metric) -> bool:
-    """Whether the metric has its own `distances`."""
-    return type(metric).distances is not Metric.distances
-
-
 def as_number(value: Any) -> float:
     """What a metric returned, as a float."""
     if isinstance(value, np.ndarray | np.generic) and value.size == 1:
@@ -59,11 +60,10 @@ def as_number(value: Any) -> float:
 
 
 class Caller:
-    """A metric that is written in Python, with its points and any queries."""
+    """A metric's `distance`, its `distances` if it has that, its points and any queries."""
 
-    def __init__(self, metric: Metric, points: Any, queries: Any = None) -> None:
-        self.metric, self.batched = metric, is_batched(metric)
-        self.function = metric.function if isinstance(metric, Function) else metric.distance
+    def __init__(self, function: Any, batched: Any, points: Any, queries: Any) -> None:
+        self.function, self.batched = function, batched
         self.left = self.right = points if self.batched else list(points)
         if queries is not None:
             self.left = queries if self.batched else list(queries)
@@ -103,7 +103,7 @@ class Caller:
 
     def _batch(self, i: np.ndarray, j: np.ndarray, bounds: np.ndarray) -> tuple[Any, int, Any]:
         try:
-            values = np.asarray(self.metric.distances(take(self.left, i), take(self.right, j), bounds.copy()))
+            values = np.asarray(self.batched(take(self.left, i), take(self.right, j), bounds.copy()))
         except Exception as error:
             found, calls, failure = self._each(i, j)  # finds the pair, if `distance` fails on it too
             if failure is None:

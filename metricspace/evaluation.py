@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metricspace.calling import EXACT_INTEGERS, Caller, KernelCaller, PairError, Reply, as_number, is_batched
+from metricspace.calling import EXACT_INTEGERS, Caller, KernelCaller, PairError, Reply, as_number
 from metricspace.errors import MetricError
+from metricspace.functions import Function
 from metricspace.metrics import Metric
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 _MEMORY: Any = ctypes.c_char * 2**40
 _SLICE_SECONDS, _SHIPPED_SLICE_SECONDS = 0.05, 0.4
 _LARGEST_SLICE = 8192
-_PAIRS_A_CORE = 128
+_FEW_PAIRS = 16
 _ENOUGH_INTEGERS = 32
 
 _log = logging.getLogger("metricspace")
@@ -40,6 +41,11 @@ class Source:
     ledger: Path | None = None
 
 
+def is_batched(metric: Metric) -> bool:
+    """Whether the metric has its own `distances`."""
+    return type(metric).distances is not Metric.distances
+
+
 def _array(address: int, dtype: type, count: int) -> np.ndarray:
     return np.frombuffer(_MEMORY.from_address(address), dtype, count)
 
@@ -51,13 +57,15 @@ class PythonEvaluator:
         self.space, self._execution = space, space.execution
         self._options = options = space.execution.options
         self._source = source = space.source if space.has_row_numbers else None
-        make = KernelCaller if space.kernel else Caller
-        self._recipe: Any = (make, space.metric, source.points) if source else None
-        self._recipe = self._recipe or (Caller, space.metric, space.points, space.queries)
+        metric, sides = space.metric, (source.points, None) if source else (space.points, space.queries)
+        function = metric.function if isinstance(metric, Function) else metric.distance
+        self._make: Any = partial(Caller, function, metric.distances if is_batched(metric) else None, *sides)
+        if space.kernel:
+            self._make = partial(KernelCaller, metric, sides[0])
         self._key = source or object()
-        self._caller = self._execution.shared((self._key, "caller"), partial(*self._recipe))
+        self._caller = self._execution.shared((self._key, "caller"), self._make)
         self._symmetric = bool(source) or space.queries is None
-        self._numbers = None, None
+        self._numbers: Any = None, None
         if source:
             self._numbers = space.numbers if space.queries is None else space.query_numbers, space.numbers
         self._singly = not (space.vectorised or options.backend)
@@ -67,12 +75,6 @@ class PythonEvaluator:
         self._lock = threading.Lock()
         self._slice, self._pace = 1, np.inf
         self._integers: float = -np.inf if space.kernel else 0
-
-    @property
-    def batch(self) -> int:
-        """How many pairs it pays to hand over at once."""
-        pool = self._execution.pool
-        return max(4096 if is_batched(self.space.metric) else 64, _PAIRS_A_CORE * pool.cores if pool else 0)
 
     @property
     def _ledger(self) -> Ledger | None:
@@ -179,8 +181,8 @@ class PythonEvaluator:
         execution, integers = self._execution, True
         size = len(i) if self._options.budget is None else min(len(i), execution.allowance())
         pool = execution.pool
-        if pool and size == 1 and self._pace < pool.latency:
-            pool = None
+        if pool and size <= _FEW_PAIRS and size * self._pace < pool.latency:
+            pool = None  # they are done here before a worker could hear of them
         seconds = _SHIPPED_SLICE_SECONDS if pool else _SLICE_SECONDS
         share = -(-size // pool.cores) if pool else size
         waiting = deque((start, min(start + share, size)) for start in range(0, size, share or 1))
@@ -222,7 +224,8 @@ class PythonEvaluator:
     def _ship(self, pool: Pool, next_request: Any, receive: Any) -> None:
         from metricspace.backends import Parcel
 
-        parcel = self._execution.shared((self._key, "parcel"), lambda: Parcel(*self._recipe))
+        metric = None if isinstance(self.space.metric, Function) else self.space.metric
+        parcel = self._execution.shared((self._key, "parcel"), partial(Parcel, self._make, metric))
         pool.run(parcel, next_request, receive, self._execution.beat, shared=True)
 
     def _note_integers(self, count: int, integers: bool) -> None:

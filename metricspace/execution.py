@@ -90,7 +90,7 @@ class Execution:
             return None
         from metricspace.backends import open_pool
 
-        return self.shared("pool", lambda: open_pool(self.options))
+        return self.shared("pool", lambda: open_pool(self.options.backend, self.workers))
 
     def claim_ledger(self) -> Path | None:
         """The ledger's folder, for the run's first input alone."""

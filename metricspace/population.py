@@ -65,7 +65,10 @@ class Population:
 
     @contextmanager
     def _space(self) -> Iterator[Space]:
-        with Execution(self.options) as execution:
+        options = self.options
+        if getattr(options.backend, "status", "running") != "running":  # a sample outlives its Dask client
+            options = options.model_copy(update={"backend": None})
+        with Execution(options) as execution:
             yield Space(self.points, self.metric, execution)
 
     def radii(self, indices: np.ndarray, k: int) -> np.ndarray:

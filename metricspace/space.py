@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from metricspace.calling import is_batched
 from metricspace.compiled import meter as metering
 from metricspace.compiled.foreign import Table
 from metricspace.errors import InputError, MetricError, NotAMetricError, PluginError, PointError
-from metricspace.evaluation import PythonEvaluator, Source
+from metricspace.evaluation import PythonEvaluator, Source, is_batched
 from metricspace.execution import Execution, Stopped
 from metricspace.ledger import BENEATH
 from metricspace.metrics import Increasing, Kernel, Metric, Scan, Sketch
@@ -24,6 +23,7 @@ from metricspace.points import as_points, as_vectors, describe, take
 from metricspace.results.base import Cost, Result
 
 _SLICE = 2048
+_PAIRS_A_CORE = 256
 
 
 class Space:
@@ -96,6 +96,12 @@ class Space:
     def is_compiled(self) -> bool:
         """Whether compiled code evaluates the metric directly, with no ledger between them."""
         return not self._is_logged and bool(self.kernel or self.scan)
+
+    @property
+    def breadth(self) -> int:
+        """How many pairs a batch needs to keep the back end's workers busy. Without a back end, 0."""
+        pool = None if self.is_compiled else self.execution.pool
+        return _PAIRS_A_CORE * pool.cores if pool else 0
 
     def random(self) -> np.random.Generator:
         """A fresh generator from the run's seed."""
@@ -247,7 +253,7 @@ class Space:
                 "many": id(self._held[2]),
                 "tolerance": (kernel or self.metric).tolerance,
                 "noise": kernel.noise if kernel else 0.0,
-                "batch": evaluator.batch,
+                "batch": 4096 if is_batched(self.metric) else 64,
             }
         for name, value in fields.items():
             meters[name] = value

@@ -1,4 +1,4 @@
-"""A slow metric that tallies its calls in a file, so that they can be counted across processes and crashes."""
+"""A slow metric that tallies its calls in files, so that they can be counted across processes."""
 
 import os
 import time

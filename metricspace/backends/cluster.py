@@ -59,13 +59,13 @@ class _Member(Worker):
                     for frame in frames:
                         frame.release()
                 unpacked = self._held[parcel]
-            future = self._submit(_serve, unpacked, _Sealed(request))
-            while not self.gone:
-                try:
-                    return future.result(timeout=0.5)
-                except TimeoutError:
-                    continue
-            raise CancelledError("it left the cluster")
+            # The timeout of `Future.result` can race with the reply, so this waits for an event.
+            future, done = self._submit(_serve, unpacked, _Sealed(request)), threading.Event()
+            future.add_done_callback(lambda _: done.set())
+            while not done.wait(0.2):
+                if self.gone:
+                    raise CancelledError
+            return future.result()
         except (CancelledError, KilledWorker, OSError) as error:
             self.gone = True
             raise WorkerLost("it left the cluster") from error

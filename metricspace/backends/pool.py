@@ -4,6 +4,8 @@ A request changes nothing on its worker, and its reply carries its own counts. S
 can repeat the request, and nothing is counted twice.
 """
 
+from __future__ import annotations
+
 import pickle
 import threading
 from abc import ABC, abstractmethod
@@ -11,12 +13,14 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from metricspace.errors import ConfigError, PluginError, WorkerError
-from metricspace.metrics import Metric
+
+if TYPE_CHECKING:
+    from metricspace.metrics import Metric
 
 _ATTEMPTS = 3
 _BEAT_SECONDS = 0.1
@@ -32,15 +36,16 @@ class WorkerLost(Exception):
 
 
 class Parcel:
-    """The recipe of a worker's state: `make(metric, *arguments)` gives the function that serves requests."""
+    """The recipe of a worker's state: `make()` gives the function that serves requests."""
 
-    def __init__(self, make: Callable[..., Any], metric: Metric, *arguments: Any) -> None:
-        self._recipe = make, metric, *arguments
+    def __init__(self, make: Callable[[], Any], metric: Metric | None) -> None:
+        """`metric` is the plugin that it uses, of which the worker must have the same version."""
+        self._make, self._metric = make, metric
 
     @cached_property
     def serve(self) -> Any:
         """That function, in this process."""
-        return self._recipe[0](*self._recipe[1:])
+        return self._make()
 
     def pack(self) -> list[Any]:
         """The recipe as frames of bytes. Lambdas and a notebook's functions go by value."""
@@ -48,7 +53,7 @@ class Parcel:
 
         buffers: list[pickle.PickleBuffer] = []
         try:
-            head = cloudpickle.dumps((_versions(self._recipe[1]), self._recipe), 5, buffers.append)
+            head = cloudpickle.dumps((_versions(self._metric), self._make, self._metric), 5, buffers.append)
         except Exception as error:
             raise ConfigError(
                 f"the metric or its points cannot be sent to a worker: {error}; "
@@ -64,7 +69,7 @@ class Unpacked:
         # Compiled code holds the state by address, so Dask must not spill it, and a lock cannot be pickled.
         self._anchor = threading.Lock()
         try:
-            sent, (make, metric, *arguments) = pickle.loads(frames[0], buffers=map(_aligned, frames[1:]))
+            sent, make, metric = pickle.loads(frames[0], buffers=map(_aligned, frames[1:]))
         except Exception as error:
             raise PluginError(
                 f"{worker} cannot load the metric, the method or the points "
@@ -72,11 +77,12 @@ class Unpacked:
             ) from None
         if (found := _versions(metric)) != sent:
             raise PluginError(f"{worker} has {found}, but this run has {sent}; install the same everywhere")
-        self.serve = make(metric, *arguments)
+        self.serve = make()
 
 
-def _versions(metric: Metric) -> str:
-    return f"metricspace {version('metricspace-knn')} and version {metric.version} of {metric.label()}"
+def _versions(metric: Metric | None) -> str:
+    plugin = f" and version {metric.version} of {metric.label()}" if metric else ""
+    return f"metricspace {version('metricspace-knn')}{plugin}"
 
 
 def _aligned(frame: np.ndarray) -> np.ndarray:
@@ -178,7 +184,7 @@ class _Thread(Worker):
 class Threads(Pool):
     """For a Python metric that releases the GIL."""
 
-    latency = np.inf  # a lone pair never gains by another thread
+    latency = 2e-4
 
     def __init__(self, count: int) -> None:
         super().__init__()

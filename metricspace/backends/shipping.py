@@ -7,6 +7,7 @@ and since each pair lies in one block, replies can be merged in any order.
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from time import perf_counter
@@ -41,7 +42,7 @@ def ship_map(space: Space, task: Any, items: Sequence[Any]) -> list[Any]:
         for (number, _), value in zip(shipment, values, strict=True):
             results[number] = value
 
-    parcel = Parcel(_Mapping, space.metric, _parts_of(space), task)
+    parcel = Parcel(partial(_Mapping, space.metric, _parts_of(space), task), space.metric)
     _ship(space, parcel, deque(enumerate(items)), lambda shipment: ([item for _, item in shipment],), merge)
     return results
 
@@ -52,7 +53,8 @@ def ship_search(
     """`run_blocks`, on workers, which get `blocks` from `plan`."""
     space, question = answer.space, {"k": answer.k, "radius": answer.radius, "any_ties": answer.any_ties}
     layout, reach = fingerprint((blocks.order, blocks.layout)), bool(space.meter["reach"])
-    parcel = Parcel(_Searching, space.metric, _parts_of(space), question, plan, cores, layout, reach)
+    recipe = question, plan, cores, layout, reach
+    parcel = Parcel(partial(_Searching, space.metric, _parts_of(space), *recipe), space.metric)
     found, finished = answer.collector(), checkpoint.finished if checkpoint else set()
     rounds = blocks.unfinished(finished)
     waiting = deque((turn, *block) for turn, numbered in enumerate(rounds) for block in numbered)

@@ -68,7 +68,7 @@ class Ledger:
             self._recheck(binding, evaluate, _RECHECKS_AFTER_AN_EDIT if edited else _RECHECKS)
             binding.record(code)
         self._views = known.pairs.data, known.distances.data, known.integers.data
-        self._waiting = array("q"), array("d"), array("B")
+        self._waiting: Any = array("q"), array("d"), array("B")
         self._segment: Segment | None = None
         self._lock = threading.RLock()
         self._opened = time.monotonic()

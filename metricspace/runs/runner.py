@@ -140,7 +140,7 @@ def require_output(job: Job) -> None:
     source = getattr(job.dataset, "path", None)
     if isinstance(source, Path) and source.exists() and source.resolve().is_relative_to(output.resolve()):
         raise ConfigError(f"{output} is the input, or holds it; choose another output")
-    replaced = output.resolve(), f"{output.resolve()}.partial"
+    replaced = output.resolve(), Path(f"{output.resolve()}.partial")
     for name, place in (("ledger", job.options.ledger), ("checkpoint", job.options.checkpoint)):
         if place and any(map(place.resolve().is_relative_to, replaced)):
             raise ConfigError(f"the {name} {place} lies in the output, which is written whole; put it beside")

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import metricspace as ms
+from metricspace.cli import main
 from metricspace.fingerprints import fingerprint
 from metricspace.ledger import book, segments
 from tests import oracle
@@ -43,6 +44,12 @@ def test_every_evaluation_is_logged_and_a_rerun_pays_for_none(tmp_path, algorith
     assert second.cost.evaluations == counted.calls - len(records) == RECHECKS
     assert second.cost.reused == len(records)
     oracle.assert_same(second, EXPECTED)
+
+
+def test_the_command_exports_a_ledger(tmp_path):
+    ms.all_knn([0, 1, 4], 1, metric=lambda a, b: abs(a - b), ledger=tmp_path / "ledger")
+    assert main(["export", str(tmp_path / "ledger"), str(tmp_path / "table.csv"), "-q"]) == 0
+    assert (tmp_path / "table.csv").read_text().split() == ['"i","j","distance"', "0,1,1", "0,2,4", "1,2,3"]
 
 
 def test_no_stored_pair_is_paid_for_by_another_k_method_or_length(tmp_path):

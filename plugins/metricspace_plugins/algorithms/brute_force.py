@@ -15,9 +15,12 @@ _LONGEST_RUN = 4096
 
 @compiled.allocating
 def _meet(
-    meter: compiled.Meter, found: compiled.Collector, rows: tuple[int, int], columns: tuple[int, int]
+    meter: compiled.Meter,
+    found: compiled.Collector,
+    rows: tuple[int, int],
+    columns: tuple[int, int],
+    room: int,
 ) -> None:
-    room = max(meter.batch, 256)
     i, j = np.empty(room, np.int64), np.empty(room, np.int64)
     bounds, distances = np.full(room, np.inf), np.empty(room)
     count = 0
@@ -52,13 +55,14 @@ def _hand_over(
 def _blocks(space: ms.Space, answer: ms.Answer, cores: int) -> ms.Blocks:
     """A block is two runs of the points, or a run of queries with all the points."""
     n, own = len(space), space.queries is None
+    room = max(int(space.meter["batch"]), space.breadth, 256)
     if own:
         runs = cut(n, max(min(8 * cores, 1 + n // 128) if cores > 1 else 1, min(n // _LONGEST_RUN, 1024)))
     else:
         runs = cut(space.rows, max(8 * cores, space.rows * n // _LONGEST_RUN**2))
 
     def task(meter: compiled.Meter, pair: tuple[int, int]) -> None:
-        _meet(meter, answer.collector(), runs[pair[0]], runs[pair[1]] if own else (0, n))
+        _meet(meter, answer.collector(), runs[pair[0]], runs[pair[1]] if own else (0, n), room)
 
     def positions(pairs: Any) -> np.ndarray:
         return np.concatenate([np.arange(*runs[run]) for run in np.unique(pairs)])

@@ -24,6 +24,8 @@ def _choose(space: ms.Space, *, for_queries: bool = False) -> tuple[str, str]:
         return "brute_force", "a bare function promises nothing, so no pair can be skipped"
     if space.kernel is None:
         return "pivot_join", "the metric is written in Python, so each evaluation saved counts"
+    if not space.is_compiled:
+        return "pivot_join", "a ledger keeps every distance, so each evaluation saved counts"
     return "brute_force", "the metric offers no bound"
 
 
