@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metricspace as ms
+from metricspace.evaluation import PythonEvaluator
 from metricspace_plugins.algorithms.pivot_join import witnesses
 from tests import oracle
 
@@ -153,6 +154,7 @@ def test_mass_duplicates_among_any_objects_cost_linear_work(ties, hilbert):
         (math.dist, 8, False, 110),
         (math.dist, 8, True, 17),
         (math.dist, 20, True, 31),
+        (math.dist, 100, True, 135),
         (manhattan, 6, False, 40),
     ],
 )
@@ -172,7 +174,19 @@ def test_known_distances_rule_out_pairs_and_a_full_log_does_no_harm(monkeypatch)
     assert graph.cost.evaluations < 0.95 * forgetful.cost.evaluations
 
 
-def test_batches_are_wide_and_counts_do_not_depend_on_workers():
+def test_sorted_points_on_a_line_cost_little_more_than_their_neighbours():
+    graph = ms.all_knn([(float(x),) for x in range(3000)], 10, metric=ms.metric(math.dist))
+    assert graph.cost.evaluations / 3000 < 9
+
+
+def test_batches_are_wide(monkeypatch):
+    sizes, many_at = [], PythonEvaluator.many_at
+    monkeypatch.setattr(PythonEvaluator, "many_at", lambda *given: sizes.append(given[-1]) or many_at(*given))
+    graph = ms.all_knn(uniform(2000, 8), 10, metric=ms.metric(math.dist))
+    assert sum(size for size in sizes if size >= 100) > 0.98 * graph.cost.evaluations
+
+
+def test_counts_do_not_depend_on_workers():
     class Batched(ms.Metric):
         def distance(self, a, b):
             return manhattan(a, b)

@@ -15,8 +15,10 @@ from metricspace_plugins.algorithms.pivot_join.bounds import (
     wanted,
 )
 
-WIDTH = 256
+WIDTH = 128
 """How many pairs go to the metric at once: enough to share among workers, and few enough to learn from."""
+WIDEST = 1024
+"""The most that go at once to a back end of many cores."""
 
 
 class Lists(NamedTuple):
@@ -32,8 +34,9 @@ class Known:
 
     def __init__(self, space: ms.Space, found: compiled.Collector) -> None:
         self.space, self.found = space, found
+        width = max(WIDTH, min(space.breadth, len(space), WIDEST))
         # A query alone needs few distances, and each one shrinks its radius.
-        self.batch = empty_batch(WIDTH if found.symmetric else min(WIDTH, 4 * space.rows))
+        self.batch = empty_batch(width if found.symmetric else min(width, 4 * space.rows))
         self._pairs, self._distances = np.empty(0, np.int64), np.empty(0)
 
     def offer(self, bounds: Bounds, rows: np.ndarray, shortlists: np.ndarray) -> int:
@@ -81,7 +84,7 @@ def _evaluate_wanted(
     pairs: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    places, at = compiled.simd.scratch(np.int64, WIDTH), 0
+    places, at = compiled.simd.scratch(np.int64, WIDEST), 0
     while at < len(pairs):
         count = np.int64(0)
         while at < len(pairs) and count < len(batch.i):

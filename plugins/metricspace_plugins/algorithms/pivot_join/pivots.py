@@ -21,9 +21,11 @@ _SMOOTHING = 0.35
 """The weight of the latest pivot in the forecast for the next."""
 _COST = 0.8
 """A pivot's cost for each element. Below 1, since a pivot also improves the estimates."""
-_OVERLAP = 0.02
+_OVERLAP, _OVERLAP_POWER = 25, 0.7
 """The sweep's witnesses would rule out much of what a pivot does, the more so the more pairs are undecided.
-So a pivot must also rule out this share of those pairs."""
+So a pivot must save more. The total is flat over a factor of two in the number of pivots."""
+_HOPE = 3
+"""A simplex grows in any case while this many times its cost so far is less than what is undecided."""
 _SECOND_CHANCE = 8
 """Random pivots get their turn only where a pivot's cost is this many times less than what is undecided."""
 
@@ -59,8 +61,10 @@ def choose_pivots(space: ms.Space, known: Known) -> Bounds:
         share += (latest - share) * (_SMOOTHING if share else 1)
         # The pairs of a pivot that nothing rules out would be evaluated anyway, so they cost nothing.
         cost = 1 - probes.counts.mean() / max(n - len(bounds.pivots), 1)
-        cost *= _COST if bounds.spanned else _COST + _OVERLAP * undecided
-        if share * undecided < cost:
+        cost *= _COST if bounds.spanned else max(_COST, (undecided / _OVERLAP) ** _OVERLAP_POWER)
+        # In high dimension a simplex rules out nothing at first, and then nearly all.
+        hopeful = bounds.spanned and _HOPE * len(bounds.pivots) * cost < undecided
+        if share * undecided < cost and not hopeful:
             if not farthest or bounds.spanned or undecided < _SECOND_CHANCE * cost:
                 break
             farthest, share = False, 0.0
@@ -106,7 +110,7 @@ def _narrow(
         candidates, radius, kept = probes.candidates[probe], compiled.radius_of(found, x), 0
         for t in range(0 if x == pivot else probes.counts[probe]):
             y = np.int64(candidates[t])
-            if y == pivot or y == x:
+            if y in (pivot, x):
                 continue
             if compiled.admits(found, x, y, lower_bound(meter, bounds, x, y, radius)):
                 candidates[kept] = y

@@ -9,17 +9,23 @@ import numpy as np
 from metricspace import compiled
 from metricspace_plugins.algorithms.pivot_join.rows import blank
 
-_MOST_AXES = 64
+_MOST_AXES = 63
+_MEAN = 0.3
+"""The weight of the mean distance, beside that of the first axis."""
 _DAMPING = 0.02
-"""Axes with an eigenvalue below this share of the greatest hold mostly noise, and are stretched no further."""
+"""An axis whose eigenvalue is below this share of the greatest is mostly noise, and is stretched less."""
 
 
 def axes_of(between: np.ndarray) -> np.ndarray:
     """The matrix that turns a row of the table into its sketch, from the distances between the pivots."""
     unit, centring = max(between.max(), 1e-300), np.eye(len(between)) - 1 / len(between)
     values, vectors = np.linalg.eigh(centring @ (between / -unit) @ centring)
-    values, vectors = np.abs(values[::-1][:_MOST_AXES]), vectors[:, ::-1][:, :_MOST_AXES]
-    axes = centring @ vectors / np.sqrt(values + _DAMPING * max(values[0], 1.0))
+    count = min(max(len(between) - 1, 1), _MOST_AXES)
+    values, vectors = np.abs(values[::-1][:count]), vectors[:, ::-1][:, :count]
+    greatest = max(values[0], 1.0)
+    axes = centring @ vectors / np.sqrt(values + _DAMPING * greatest)
+    # Beyond the pivots all distances grow alike, which centring hides. So the mean distance is an axis too.
+    axes = np.column_stack([axes, np.full(len(axes), _MEAN / np.sqrt(len(axes) * greatest))])
     # Rounded, so that the last bits of a BLAS have no say in the order of evaluations.
     return np.ascontiguousarray(np.round(axes, 4) / unit)
 

@@ -13,6 +13,8 @@ from metricspace_plugins.algorithms.pivot_join.simplex import feet_reach
 
 _LEAF = 32
 _DEPTH = 64
+_HASTE = 2.0
+"""`nearest` skips a box whose squared gap is within this factor of the worst kept, and seldom misses."""
 
 
 class Tree(NamedTuple):
@@ -104,7 +106,7 @@ def _squared_gap_to_box(tree: Tree, node: int, row: np.ndarray) -> float:
 
 @compiled.jit
 def nearest(tree: Tree, sketch: np.ndarray, rows: np.ndarray, keys: np.ndarray, points: np.ndarray) -> None:
-    """Fill a shortlist for each of `rows` with the points that are nearest to it in L2, nearest first."""
+    """Fill a shortlist for each of `rows` with the points that are about the nearest in L2, nearest first."""
     nodes, gaps = simd.scratch(np.int64, _DEPTH), simd.scratch(np.float64, _DEPTH)
     for place, x in enumerate(rows):
         best_keys, best_points, row = keys[place], points[place], sketch[x]
@@ -112,7 +114,7 @@ def nearest(tree: Tree, sketch: np.ndarray, rows: np.ndarray, keys: np.ndarray, 
         while depth:
             depth -= 1
             node = nodes[depth]
-            if not heap.before(gaps[depth], tree.lowest[node], best_keys[0], best_points[0]):
+            if not heap.before(_HASTE * gaps[depth], tree.lowest[node], best_keys[0], best_points[0]):
                 continue
             if 2 * node >= len(tree.spans):
                 for position in range(tree.spans[node, 0], tree.spans[node, 1]):
@@ -140,26 +142,27 @@ def _box_bound(meter: compiled.Meter, tree: Tree, node: int, row: np.ndarray) ->
 
 @compiled.inline
 def _keep_by_triangles(
-    meter: compiled.Meter, tree: Tree, row: np.ndarray, reach: float, positions: np.ndarray
+    meter: compiled.Meter, tree: Tree, row: np.ndarray, reach: float, start: int, kept: int
 ) -> int:
-    """A vector of pivots at a time, over the survivors so far: there is no branch to mispredict."""
-    width, count = len(row), len(positions)
+    """Narrow a leaf's mask. A vector of pivots at a time, over the survivors so far, which saves branches."""
+    width = len(row)
     for at in range(0, width, LANES):
-        values, kept = simd.load(row, at, LANES), 0
-        for position in positions[:count]:
-            bounds = triangle_bounds(meter, values, simd.load(tree.rows, position * width + at, LANES))
-            positions[np.uint64(kept)] = position
-            kept += simd.bits(bounds > reach) == 0
-        count = kept
-    return count
+        values, waiting = simd.load(row, at, LANES), kept
+        while waiting:
+            bit = simd.lowest_bit(waiting)
+            bounds = triangle_bounds(meter, values, simd.load(tree.rows, (start + bit) * width + at, LANES))
+            kept ^= np.int64(simd.bits(bounds > reach) != 0) << bit
+            waiting &= waiting - 1
+    return kept
 
 
 @compiled.inline
-def _keep_by_feet(tree: Tree, feet: np.ndarray, x: int, limit: float, positions: np.ndarray) -> int:
-    kept = 0
-    for position in positions:
-        positions[np.uint64(kept)] = position
-        kept += squared_gap(feet, x, tree.rows, position) <= limit
+def _keep_by_feet(tree: Tree, feet: np.ndarray, x: int, limit: float, start: int, kept: int) -> int:
+    waiting = kept
+    while waiting:
+        bit = simd.lowest_bit(waiting)
+        kept ^= np.int64(squared_gap(feet, x, tree.rows, start + bit) > limit) << bit
+        waiting &= waiting - 1
     return kept
 
 
@@ -171,10 +174,10 @@ def within(
     x: int,
     reach: float,
     rival: int,
-    finished: np.ndarray,
+    opened: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """List the points, not yet finished, that could be within `reach` of x. Returns how many.
+    """List the points, not yet opened, that could be within `reach` of x. Returns how many.
 
     At exactly `reach`, it may leave out those from the index `rival` on.
     """
@@ -197,16 +200,15 @@ def within(
             nodes[depth], nodes[depth + 1] = 2 * node + 1, 2 * node
             depth += 2
             continue
-        last = count
-        for position in range(tree.spans[node, 0], tree.spans[node, 1]):
-            out[np.uint64(last)] = position
-            last += not finished[np.uint64(simd.item(tree.points, position))]
-        compiled.screen(meter, last - count)
+        start, kept = tree.spans[node, 0], np.int64(0)
+        for bit in range(tree.spans[node, 1] - start):
+            kept |= np.int64(not opened[np.uint64(simd.item(tree.points, start + bit))]) << bit
+        compiled.screen(meter, simd.popcount(kept))
         if by_feet:
-            kept = _keep_by_feet(tree, bounds.left.sketch, x, limit, out[count:last])
+            kept = _keep_by_feet(tree, bounds.left.sketch, x, limit, start, kept)
         else:
-            kept = _keep_by_triangles(meter, tree, row, reach, out[count:last])
-        for t in range(count, count + kept):
-            out[t] = tree.points[out[t]]
-        count += kept
+            kept = _keep_by_triangles(meter, tree, row, reach, start, kept)
+        while kept:
+            out[count] = tree.points[start + simd.lowest_bit(kept)]
+            count, kept = count + 1, kept & (kept - 1)
     return count

@@ -14,6 +14,9 @@ from metricspace_plugins.algorithms.pivot_join.known import Lists
 
 MOST_PAIRS = 2**25
 """How many of the sweep's distances are kept, at 20 bytes each. Later ones serve their own ends alone."""
+_STEPS = 32
+"""The most of one list that is read for each candidate. An outlier's list, or that of a crowd's first copy,
+holds nearly every point, and reading it for every row would take quadratic time."""
 
 
 class Witnesses(NamedTuple):
@@ -32,9 +35,9 @@ class Witnesses(NamedTuple):
     size: np.ndarray
 
     @classmethod
-    def of(cls, early: Lists, n: int) -> "Witnesses":
+    def of(cls, early: Lists, n: int, *, logging: bool) -> "Witnesses":
         """Witnesses among n points. The log's memory is touched only as it fills."""
-        room = min(MOST_PAIRS, n * (n - 1) // 2)
+        room = min(MOST_PAIRS, n * (n - 1) // 2) if logging else 0
         points, owners, earlier = (np.empty(room, np.int32) for _ in range(3))
         spans, size = np.zeros((n, 2), np.int64), np.zeros(1, np.int64)
         return cls(early, spans, points, np.empty(room), owners, np.full(n, -1, np.int32), earlier, size)
@@ -54,24 +57,36 @@ def record(witnesses: Witnesses, x: int, points: np.ndarray, distances: np.ndarr
     witnesses.spans[x, 0], witnesses.spans[x, 1] = start, start + len(points)
 
 
+class Case(NamedTuple):
+    """A row whose candidates are before the witnesses."""
+
+    row: int
+    undecided: np.ndarray
+    """A flag for each point."""
+    count: int
+    """How many flags were set at first."""
+
+
 @compiled.inline
 def _rule_out(
     meter: compiled.Meter,
     found: compiled.Collector,
     points: np.ndarray,
     distances: np.ndarray,
-    x: int,
+    case: Case,
     distance: float,
-    undecided: np.ndarray,
 ) -> None:
+    x, undecided, last = case.row, case.undecided, len(points) - 1
     radius = compiled.radius_of(found, x)
-    for step in (1, -1):
-        at = 0 if step == 1 else len(points) - 1
-        while 0 <= at < len(points) and (distance - distances[at]) * step >= radius:
-            y = np.int64(points[at])
-            if undecided[y] and not wanted(found, x, y, compiled.lower_bound(meter, distance, distances[at])):
-                undecided[y] = False
-            at += step
+    for sign in (1, -1):
+        for step in range(min(len(points), _STEPS * case.count)):
+            at = np.uint64(step if sign == 1 else last - step)
+            if (distance - distances[at]) * sign < radius:
+                break
+            y = points[at]
+            if undecided[np.uint64(y)]:
+                bound = compiled.lower_bound(meter, distance, distances[at])
+                undecided[y] = wanted(found, x, np.int64(y), bound)
 
 
 @compiled.inline
@@ -79,32 +94,25 @@ def testify(
     meter: compiled.Meter,
     found: compiled.Collector,
     witnesses: Witnesses,
-    x: int,
+    case: Case,
     z: int,
     distance: float,
-    undecided: np.ndarray,
 ) -> None:
-    """Clear the flags of the candidates of x that z, at this distance from x, rules out."""
+    """Clear the flags of the candidates that z, at this distance from the row, rules out."""
     early = witnesses.early
     start, stop = early.starts[z], early.starts[z + 1]
-    _rule_out(meter, found, early.points[start:stop], early.distances[start:stop], x, distance, undecided)
+    _rule_out(meter, found, early.points[start:stop], early.distances[start:stop], case, distance)
     start, stop = witnesses.spans[z, 0], witnesses.spans[z, 1]
-    _rule_out(
-        meter, found, witnesses.points[start:stop], witnesses.distances[start:stop], x, distance, undecided
-    )
+    _rule_out(meter, found, witnesses.points[start:stop], witnesses.distances[start:stop], case, distance)
 
 
 @compiled.jit
-def summon(
-    meter: compiled.Meter, found: compiled.Collector, witnesses: Witnesses, x: int, undecided: np.ndarray
-) -> None:
-    """Let every point whose distance to x is known testify."""
+def summon(meter: compiled.Meter, found: compiled.Collector, witnesses: Witnesses, case: Case) -> None:
+    """Let every point whose distance to the row is known testify."""
     early = witnesses.early
-    for at in range(early.starts[x], early.starts[x + 1]):
-        testify(meter, found, witnesses, x, early.points[at], early.distances[at], undecided)
-    at = witnesses.latest[x]
+    for at in range(early.starts[case.row], early.starts[case.row + 1]):
+        testify(meter, found, witnesses, case, early.points[at], early.distances[at])
+    at = witnesses.latest[case.row]
     while at >= 0:
-        testify(
-            meter, found, witnesses, x, np.int64(witnesses.owners[at]), witnesses.distances[at], undecided
-        )
+        testify(meter, found, witnesses, case, np.int64(witnesses.owners[at]), witnesses.distances[at])
         at = witnesses.earlier[at]
