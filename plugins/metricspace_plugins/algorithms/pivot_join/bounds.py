@@ -71,7 +71,9 @@ def estimate(bounds: Bounds, x: int, y: int) -> float:
 @compiled.inline
 def wanted(found: compiled.Collector, x: int, y: int, bound: float) -> bool:
     """Whether either end could want a pair with this lower bound."""
-    return compiled.admits(found, x, y, bound) or (found.symmetric and compiled.admits(found, y, x, bound))
+    if compiled.admits(found, x, y, bound):
+        return True
+    return bool(found.symmetric) and compiled.admits(found, y, x, bound)
 
 
 @compiled.jit

@@ -19,6 +19,7 @@ WIDTH = 128
 """How many pairs go to the metric at once: enough to share among workers, and few enough to learn from."""
 WIDEST = 1024
 """The most that go at once to a back end of many cores."""
+_BYTES_A_NEIGHBOUR = 180
 
 
 class Lists(NamedTuple):
@@ -33,6 +34,10 @@ class Known:
     """Evaluates the pairs that it is offered, unless it did before or the pivots rule them out."""
 
     def __init__(self, space: ms.Space, found: compiled.Collector) -> None:
+        what = f"the search for {found.indices.shape[1]:,} neighbours of each of {space.rows:,} points"
+        ms.require_room(
+            _BYTES_A_NEIGHBOUR * found.indices.size, what, 'lower k, or use algorithm="brute_force"'
+        )
         self.space, self.found = space, found
         width = max(WIDTH, min(space.breadth, len(space), WIDEST))
         # A query alone needs few distances, and each one shrinks its radius.

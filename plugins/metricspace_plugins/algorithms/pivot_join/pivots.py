@@ -58,12 +58,14 @@ def choose_pivots(space: ms.Space, known: Known) -> Bounds:
         # For each element, where a pair counts half at each end.
         undecided = max(probes.counts.mean() - k, 0) / 2
         latest = ruled_out / max(ruled_out + 2 * undecided, 1e-9)
-        share += (latest - share) * (_SMOOTHING if share else 1)
+        # Once a simplex spans the space, what its vertices saved says nothing of further pivots.
+        vertex = len(bounds.pivots) - 1 in bounds.simplex.columns
+        share += (latest - share) * (_SMOOTHING if share and (vertex or not bounds.spanned) else 1)
         # The pairs of a pivot that nothing rules out would be evaluated anyway, so they cost nothing.
         cost = 1 - probes.counts.mean() / max(n - len(bounds.pivots), 1)
         cost *= _COST if bounds.spanned else max(_COST, (undecided / _OVERLAP) ** _OVERLAP_POWER)
         # In high dimension a simplex rules out nothing at first, and then nearly all.
-        hopeful = bounds.spanned and _HOPE * len(bounds.pivots) * cost < undecided
+        hopeful = vertex and _HOPE * len(bounds.pivots) * cost < undecided
         if share * undecided < cost and not hopeful:
             if not farthest or bounds.spanned or undecided < _SECOND_CHANCE * cost:
                 break

@@ -12,6 +12,8 @@ _SLICE = 512
 """How many rows one compiled call takes, so that Ctrl-C never waits long."""
 _SEEDS, _PROPOSALS = 1.5, 0.5
 """About how many points a row tries for each of its k places: at first, and in each round of the descent."""
+_EXTRA = 6
+"""A few more, which matter where k is small."""
 _FAN = 8
 """How many of a row's neighbours propose their own."""
 _MOST_ROUNDS = 12
@@ -22,7 +24,7 @@ _SETTLED = 0.05
 def seed(known: Known, bounds: Bounds, tree: Tree, rows: np.ndarray) -> None:
     """Evaluate each row against the points that look nearest, in a tree over the sketch."""
     k = known.found.indices.shape[1]
-    keys, shortlists = heap.shortlists(len(rows), min(int(_SEEDS * k) + 6, len(tree.points)))
+    keys, shortlists = heap.shortlists(len(rows), min(int(_SEEDS * k) + _EXTRA, len(tree.points)))
     for start in range(0, len(rows), _SLICE):
         part = slice(start, start + _SLICE)
         nearest(tree, bounds.left.sketch, rows[part], keys[part], shortlists[part])
@@ -35,22 +37,11 @@ def descend(known: Known, bounds: Bounds, rows: np.ndarray) -> None:
     k, seen_by = found.indices.shape[1], np.empty(len(space), np.int64)
     for _ in range(_MOST_ROUNDS):
         lists, before = known.lists(), found.indices[:, -1].copy()
-        keys, shortlists = heap.shortlists(len(rows), int(_PROPOSALS * k) + 3)
+        keys, shortlists = heap.shortlists(len(rows), int(_PROPOSALS * k) + _EXTRA // 2)
         seen_by[:] = -1
         for start in range(0, len(rows), _SLICE):
             part = slice(start, start + _SLICE)
-            _shortlist(
-                space.meter,
-                found,
-                bounds,
-                lists,
-                seen_by,
-                rows[part],
-                keys[part],
-                shortlists[part],
-                _FAN,
-                k + 6,
-            )
+            _shortlist(space.meter, found, bounds, lists, seen_by, rows[part], keys[part], shortlists[part])
         known.offer(bounds, rows, shortlists)
         improved = np.count_nonzero(found.indices[:, -1] != before)
         if improved <= _SETTLED * len(rows):
@@ -67,15 +58,15 @@ def _shortlist(
     rows: np.ndarray,
     keys: np.ndarray,
     shortlists: np.ndarray,
-    fan: int,
-    reach: int,
 ) -> None:
+    """Shortlist, for each row, the partners of its nearest partners that it does not know and could want."""
+    reach = found.indices.shape[1] + _EXTRA
     for place, x in enumerate(rows):
         partners = lists.points[lists.starts[x] : lists.starts[x + 1]]
         seen_by[x] = x
         for z in partners:
             seen_by[z] = x
-        for z in partners[:fan]:
+        for z in partners[:_FAN]:
             for y in lists.points[lists.starts[z] : min(lists.starts[z] + reach, lists.starts[z + 1])]:
                 if seen_by[y] != x:
                     seen_by[y] = x

@@ -54,7 +54,7 @@ def sweep(known: Known, bounds: Bounds, trees: Trees, rows: np.ndarray) -> None:
         rows, reaches = rows[order], radii[order]
     else:
         rows, reaches = space.random().permutation(rows), np.full(len(rows), found.radius)
-    witnesses = Witnesses.of(known.lists(), n, logging=found.symmetric)
+    witnesses = Witnesses.of(known.lists(), n, logging=bool(found.symmetric))
     shape = min(len(rows), max(_FEWEST_OPEN, min(len(known.batch.i), n // 16, _OPEN_CELLS // n))), n
     matrices = np.empty(shape, np.int64), np.empty(shape), np.zeros(shape, bool)
     slots = Slots(np.zeros(shape[0], _SLOT), *matrices, np.zeros(n, bool))
@@ -84,7 +84,7 @@ def _run(
     The open rows give a candidate in turn. A row that has none left makes way for the next.
     """
     owners, places = simd.scratch(np.int64, WIDEST), simd.scratch(np.int64, WIDEST)
-    taken, size, count = 0, 1, len(slots.states)
+    taken, size, count = 0, np.int64(1), len(slots.states)
     while taken < len(rows) or (last and size):
         size, idle, turn = np.int64(0), 0, 0
         while size < len(batch.i) and idle < count:

@@ -1,5 +1,7 @@
 """Fills the table of distances to pivots, for the points and for new queries."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 import metricspace as ms
@@ -48,15 +50,20 @@ def sketched(bounds: Bounds, axes: np.ndarray) -> Bounds:
 def with_queries(space: ms.Space, found: compiled.Collector, bounds: Bounds, axes: np.ndarray) -> Bounds:
     """Evaluate the queries of `space` against the pivots. They become the first ends of the bounds."""
     rows, pivots = space.rows, bounds.pivots
-    i, j = np.repeat(np.arange(rows), len(pivots)), np.tile(pivots, rows)
-    distances = _evaluate_all(space, found, Bounds.empty(0), i, j)
     table, apexes = blank(rows, len(pivots)), Apexes.blank(rows, len(bounds.simplex.columns))
-    table[:, : len(pivots)] = distances.reshape(rows, -1)
+    for i, column in _cells(rows, len(pivots)):
+        table[i, column] = _evaluate_all(space, found, Bounds.empty(0), i, pivots[column])
     if len(bounds.simplex.columns):
         place(bounds.simplex, table, apexes, 0)
     bounds = bounds._replace(left=_places(bounds, axes, table, apexes))
-    check(space.meter, bounds, i, j, distances)
+    for i, column in _cells(rows, len(pivots)):
+        check(space.meter, bounds, i, pivots[column], table[i, column])
     return bounds
+
+
+def _cells(rows: int, columns: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for start in range(0, rows * columns, _SLICE):
+        yield np.divmod(np.arange(start, min(start + _SLICE, rows * columns)), columns)
 
 
 def _places(bounds: Bounds, axes: np.ndarray, table: np.ndarray, apexes: Apexes) -> Places:

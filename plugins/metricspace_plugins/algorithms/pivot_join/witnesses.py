@@ -63,7 +63,7 @@ class Case(NamedTuple):
     row: int
     undecided: np.ndarray
     """A flag for each point."""
-    count: int
+    size: int
     """How many flags were set at first."""
 
 
@@ -79,7 +79,7 @@ def _rule_out(
     x, undecided, last = case.row, case.undecided, len(points) - 1
     radius = compiled.radius_of(found, x)
     for sign in (1, -1):
-        for step in range(min(len(points), _STEPS * case.count)):
+        for step in range(min(len(points), _STEPS * case.size)):
             at = np.uint64(step if sign == 1 else last - step)
             if (distance - distances[at]) * sign < radius:
                 break
