@@ -131,5 +131,5 @@ def _is_one_vector(queries: Any) -> bool:
     return (
         isinstance(queries, np.ndarray | list | tuple)
         and len(queries) > 0
-        and isinstance(queries[0], int | float | np.number)
+        and isinstance(queries[0], int | float | np.number | np.bool_)
     )

@@ -194,3 +194,8 @@ def test_a_small_radius_among_many_rows_takes_few_evaluations(values, width, mos
     pairs = ms.within(rows, most / width, metric="hamming")
     oracle.assert_same(pairs, ms.within(rows, most / width, metric="hamming", algorithm="brute_force"))
     assert 0 < len(pairs.i) <= pairs.cost.evaluations < 20_000
+
+
+def test_one_row_of_booleans_is_one_query():
+    rows = np.eye(3, dtype=bool)
+    assert ms.Index(rows, metric="jaccard").knn(rows[1], 1).indices.tolist() == [[1]]
