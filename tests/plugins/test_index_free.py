@@ -48,7 +48,7 @@ def test_it_evaluates_what_the_paper_evaluates(seed, dimension, k, alpha):
 def test_alpha_is_a_count_or_a_fraction():
     assert run(alpha=0.5).cost == run(alpha=300).cost != run(alpha=0.1).cost
     assert len(run(alpha=0).details["supports"]) == 1
-    assert len(run(alpha=600).details["supports"]) == 300
+    assert run(alpha=600).details["solved"] == list(range(2, 601, 2))
 
 
 def test_the_farthest_support_follows_the_first():

@@ -47,6 +47,7 @@ class IndexFree(ms.NeighbourMethod):
 
     def search(self, space: ms.Space, answer: ms.Answer) -> dict[str, Any]:
         supports: list[int] = []
+        solved_after: list[int] = []
 
         def solve_all(meter: compiled.Meter) -> None:
             n = len(space)
@@ -65,10 +66,11 @@ class IndexFree(ms.NeighbourMethod):
                 elif self.support == "farthest":
                     np.minimum(remoteness, row, out=remoteness)
                 supports.append(point)
+                solved_after.append(int(np.count_nonzero(solved)))
 
         with space.phase("search", total=len(space)):
             space.call(solve_all)
-        return {"supports": np.array(supports, np.int64)}
+        return {"supports": np.array(supports, np.int64), "solved": solved_after}
 
     def _choose_supports(
         self, random: np.random.Generator, solved: np.ndarray, remoteness: np.ndarray
