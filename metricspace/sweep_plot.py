@@ -103,12 +103,13 @@ def _draw_panel(
         lows, highs = ([end(repeats[place]) for place in places] for end in (min, max))
         axes.vlines(places, lows, highs, color=styles[label]["color"])
     places = sorted(brute_force)
-    (legend["brute force, (n − 1)/2"],) = axes.plot(
-        places, [brute_force[place] for place in places], color="black", linewidth=0.8, marker="_", zorder=1
-    )
+    style = {"color": "black", "linewidth": 0.8, "marker": "_" if len(places) == 1 else "", "zorder": 1}
+    (legend["brute force, (n − 1)/2"],) = axes.plot(places, [brute_force[at] for at in places], **style)
     counts = [*brute_force.values(), *(row["per_element"] for row in rows)]
     if 0 < 20 * min(counts) < max(counts):
         axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:,.12g}")
+        axes.tick_params(axis="y", which="minor", labelleft=False)
     else:
         axes.set_ylim(bottom=0)
     if x and 0 < 20 * places[0] < places[-1]:
