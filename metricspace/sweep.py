@@ -78,6 +78,11 @@ class SweepJob:
             raise ConfigError(f"{place}: a sweep has one output, so that cannot be under `each`")
         if self.config.output and self.config.output.suffix.lower() in (".csv", ".tsv"):
             raise ConfigError(f"{place}: a sweep's output is a folder, which will hold table.csv")
+        if any(cell.job.options.ledger or cell.job.options.checkpoint for cell in self.cells):
+            raise ConfigError(
+                f"{place}: a sweep takes no ledger or checkpoint, since distances kept from one cell would "
+                "falsify the count of the next; it resumes from its finished cells"
+            )
         self.x = self._x_axis(keys[0].plot, varied, place)
 
     def _x_axis(self, wanted: str | None, columns: Sequence[Mapping[str, Any]], place: str) -> str | None:

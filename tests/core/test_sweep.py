@@ -199,6 +199,7 @@ def test_functions_are_never_taken_for_each_other(tmp_path, without_plots):
         ("repeats: 2", "repeats: 10000000000", "the limit is 20,000"),
         ("repeats: 2", "plot: dimension", "did you mean 'dataset.dimension'"),
         ("output: out", "output: {each: [a, b]}", "one output"),
+        ("repeats: 2", "ledger: kept", "no ledger"),
         ("output: out", "output: out.csv", "is a folder"),
         ("{name: uniform, n: 60, dimension: {each: [2, 3]}}", "missing.txt", "missing.txt"),
     ],
