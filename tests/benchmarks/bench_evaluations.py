@@ -1,6 +1,6 @@
 """Evaluations per element for a black-box metric: `ms.all_knn` on a Python function with a counter.
 
-It takes about ten minutes, most of it in the metrics and in the brute force that checks each answer.
+It takes several minutes, most of it in the metrics and in the brute force that checks each answer.
 """
 
 import array
