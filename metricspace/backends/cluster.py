@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 from weakref import WeakSet
 
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, LocalCluster
 
 from metricspace.backends.pool import Parcel, Pool, Unpacked, Worker, WorkerLost
 from metricspace.errors import ConfigError, MetricSpaceError, WorkerError
@@ -46,6 +46,8 @@ class _Member(Worker):
         self._held: dict[Parcel, Any] = {}
         self._futures: WeakSet[Any] = WeakSet()
         self._client, self._address = client, address
+        # Elsewhere a firewall may leave only the way through the scheduler, so the client's setting decides.
+        self._direct = isinstance(client.cluster, LocalCluster) or None
         self._lock = threading.Lock()
 
     def call(self, parcel: Parcel, request: tuple[Any, ...]) -> Any:
@@ -53,7 +55,7 @@ class _Member(Worker):
             with self._lock:
                 if parcel not in self._held:
                     frames = self._client.scatter(
-                        parcel.pack(), workers=[self._address], hash=False, timeout=2
+                        parcel.pack(), workers=[self._address], hash=False, timeout=2, direct=self._direct
                     )
                     self._held[parcel] = self._submit(_unpack, self.name, *frames)
                     for frame in frames:
@@ -65,7 +67,7 @@ class _Member(Worker):
             while not done.wait(0.2):
                 if self.gone:
                     raise CancelledError
-            return future.result()
+            return self._client.gather(future, direct=self._direct)
         except (CancelledError, KilledWorker, OSError) as error:
             self.gone = True
             raise WorkerLost("it left the cluster") from error
@@ -124,7 +126,7 @@ class Cluster(Pool):
 
     def _call_roll(self) -> bool:
         if self._client.status != "running":
-            raise WorkerError(f"the Dask client is {self._client.status}, and has no scheduler")
+            raise WorkerError("the Dask client is closed, or has lost its scheduler")
         try:
             present = self._client.nthreads()
         except OSError as error:

@@ -29,8 +29,9 @@ from metricspace.metrics import Metric
 from metricspace.options import Options
 from metricspace.space import Space
 
-_SHIPMENT_SECONDS = 0.8
-_SHORTEST_SHIPMENT = 0.05
+_SHIPMENT_SECONDS = 1.5
+_SHORTEST_SHIPMENT = 0.1
+_NOBODY = np.iinfo(np.int32).max
 _COUNTERS = ("evaluations", "screened", "done")
 
 
@@ -63,9 +64,12 @@ def ship_search(
         turns = [[item for *_, item in group] for _, group in groupby(shipment, itemgetter(0))]
         if not answer.k:
             return (turns,)
-        positions = blocks.positions([item for *_, item in shipment]).astype(np.int32)
-        rows = blocks.order[positions]
-        return turns, positions, answer.distances[rows, -1], answer.indices[rows, -1]
+        # In ascending order, both ends go through the rows as they lie in memory.
+        touched = np.zeros(space.rows, bool)
+        touched[blocks.order[blocks.positions([item for *_, item in shipment])]] = True
+        rows = np.flatnonzero(touched).astype(np.int32)
+        rivals = np.minimum(answer.indices[:, -1][rows], _NOBODY).astype(np.int32)
+        return turns, rows, answer.distances[:, -1][rows], rivals
 
     def merge(shipment: list[Any], news: Any) -> None:
         if answer.k:
@@ -80,10 +84,10 @@ def ship_search(
 
 
 def _ship(space: Space, parcel: Parcel, waiting: deque[Any], pack: Any, merge: Any) -> None:
-    """Send runs of blocks that take under a second: long enough to hide the trip, and shorter at the end."""
+    """Send runs of blocks that take about a second: long enough to hide the trip, and shorter at the end."""
     execution, meter = space.execution, space.meter
     pool: Any = execution.pool
-    size, pace = 1, np.inf
+    size, pace = 1.0, np.inf
 
     def next_request(worker: Any) -> Any:
         if not waiting:
@@ -101,7 +105,8 @@ def _ship(space: Space, parcel: Parcel, waiting: deque[Any], pack: Any, merge: A
         merge(shipment, reply.value)
         execution.note_memory(worker.name, reply.memory)
         pace = (reply.seconds + 1e-9) * worker.threads / len(shipment)
-        size = max(1, min(int(_SHIPMENT_SECONDS / pace), 2 * size))
+        # They double about once for all the workers, since early radii are wide and soon out of date.
+        size = max(1, min(_SHIPMENT_SECONDS / pace, size * 2 ** (1 / len(pool.workers()))))
         execution.require_budget()
 
     pool.run(parcel, next_request, receive, execution.beat, shared=False)
@@ -168,19 +173,21 @@ class _Searching(_Serving):
             self.space.sketch  # noqa: B018 (it gives the meters their reach)
         self._answer = Answer(self.space, **question)
         self._blocks = blocks = plan(self.space, self._answer, cores)
+        self._position_of = np.empty(len(blocks.order), np.int64)
+        self._position_of[blocks.order] = np.arange(len(blocks.order))
         if fingerprint((blocks.order, blocks.layout)) != layout:
             raise WorkerError(
                 "a worker arranges the points otherwise than this process does, so their work cannot be "
                 "merged; run on machines of one kind, with the same packages"
             )
 
-    def serve(self, rounds: list[Any], positions: Any = None, radii: Any = None, rivals: Any = None) -> Any:
+    def serve(self, rounds: list[Any], rows: Any = None, radii: Any = None, rivals: Any = None) -> Any:
         answer, blocks = self._answer, self._blocks
         if answer.k:
-            found, rows, rivals = answer.collector(), blocks.order[positions].astype(np.int32), rivals.copy()
+            found, rows, rivals = answer.collector(), rows.copy(), rivals.copy()
             _fill_with_rivals(found, rows, radii.copy(), rivals)
             if blocks.refresh:
-                blocks.refresh(positions.astype(np.int64))
+                blocks.refresh(self._position_of[rows])
         for items in rounds:
             self.space.map(blocks.task, items)
         if not answer.k:
@@ -188,7 +195,8 @@ class _Searching(_Serving):
         counts, others = np.empty(len(rows), np.int32), np.empty(len(rows) * answer.k, np.int32)
         distances = np.empty(len(others))
         size = _gather_news(found, rows, rivals, counts, others, distances)
-        return rows, counts, others[:size], distances[:size]
+        gained = counts > 0
+        return rows[gained], counts[gained], others[:size], distances[:size]
 
 
 @jit

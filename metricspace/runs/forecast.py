@@ -23,7 +23,9 @@ from metricspace.runs.runner import naming_places, open_config, read, require_ou
 from metricspace.space import Space
 
 _SMALLEST, _ENOUGH = 16, 400
-_PATIENCE_SECONDS = 15.0
+_TELLING = 200
+"""In fewer points almost nothing can be pruned, so they say little of a large run."""
+_PATIENCE_SECONDS, _PATIENCE_UNTIL_TELLING = 15.0, 120.0
 """A sample that takes longer is the last."""
 _SCREENED_AN_EVALUATION = 50
 _BYTES_A_PAIR = 40
@@ -117,7 +119,8 @@ def _sample_runs(job: Job, space: Space) -> list[_Trial]:
                 raise
             continue
         enough = halvings <= (3 if trial.size >= _ENOUGH else 2)
-        if len(trials) > 1 and (enough or trials[-1].seconds > _PATIENCE_SECONDS):
+        patience = _PATIENCE_SECONDS if trial.size >= _TELLING else _PATIENCE_UNTIL_TELLING
+        if len(trials) > 1 and (enough or trials[-1].seconds > patience):
             break
     return trials
 

@@ -1,6 +1,6 @@
 """The trials of long runs: back ends, crashes, the ledger's cost and the dry run.
 
-It takes about five minutes. One trial alone: `python -m tests.benchmarks.bench_long_runs DATA_FOLDER TRIAL...`.
+It takes about five minutes. For one trial: `python -m tests.benchmarks.bench_long_runs DATA_FOLDER TRIAL`.
 """
 
 import os
