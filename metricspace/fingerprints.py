@@ -15,6 +15,8 @@ from metricspace.functions import Function
 from metricspace.metrics import Metric
 from metricspace.plugin import Plugin
 
+_PLAIN = {str, bytes, int, float, bool, complex, type(None)}
+
 
 def fingerprint(value: Any) -> str:
     """A digest of any value that could be pickled. A pickle will not do: it depends on the order of sets."""
@@ -50,10 +52,16 @@ def _unwrapped(function: Any) -> tuple[Any, list[Any]]:
     return function, arguments
 
 
+def _spelt(value: Any) -> str:
+    return hex(value) if type(value) is int else ascii(value)  # Python refuses a huge integer's decimal form
+
+
 def _digest(value: Any, open_objects: dict[int, int]) -> bytes:
     kind = type(value)
-    if kind in (str, bytes, int, float, bool, complex) or value is None:
-        return hashlib.sha256(ascii(value).encode()).digest()
+    if kind in _PLAIN:
+        return hashlib.sha256(_spelt(value).encode()).digest()
+    if kind in (list, tuple) and _PLAIN.issuperset(map(type, value)):
+        return hashlib.sha256(f"{kind.__name__} {','.join(map(_spelt, value))}".encode()).digest()
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         digest = hashlib.sha256(f"{value.dtype.str}{value.shape}".encode())
         digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)

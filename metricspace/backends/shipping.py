@@ -31,6 +31,8 @@ from metricspace.space import Space
 
 _SHIPMENT_SECONDS = 1.5
 _SHORTEST_SHIPMENT = 0.1
+_GROWTH = 1.5
+"""From one shipment of a worker to its next. Early radii are wide, and a long shipment would keep them so."""
 _NOBODY = np.iinfo(np.int32).max
 _COUNTERS = ("evaluations", "screened", "done")
 
@@ -105,8 +107,7 @@ def _ship(space: Space, parcel: Parcel, waiting: deque[Any], pack: Any, merge: A
         merge(shipment, reply.value)
         execution.note_memory(worker.name, reply.memory)
         pace = (reply.seconds + 1e-9) * worker.threads / len(shipment)
-        # They double about once for all the workers, since early radii are wide and soon out of date.
-        size = max(1, min(_SHIPMENT_SECONDS / pace, size * 2 ** (1 / len(pool.workers()))))
+        size = max(1, min(_SHIPMENT_SECONDS / pace, size * _GROWTH ** (1 / len(pool.workers()))))
         execution.require_budget()
 
     pool.run(parcel, next_request, receive, execution.beat, shared=False)

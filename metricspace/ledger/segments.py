@@ -98,17 +98,19 @@ def read(path: Path) -> tuple[Records, bool]:
     while at < len(content) and content[at : at + len(_END) + 1] != _END:
         source.seek(at)
         try:
-            message = pa.ipc.read_message(source)
+            message, broken = pa.ipc.read_message(source), 0
             if message.type != "schema":
                 records, broken = _decoded(pa.ipc.read_record_batch(message, _SCHEMA))
                 parts.append(records)
-                sound &= not broken
-            at = source.tell()
         except (pa.ArrowException, OSError, EOFError, ValueError, TypeError):
-            sound, at = False, content.find(_END[:4], at + 1)  # every message starts with this marker
+            broken = 1
+        if not broken and source.tell() <= len(content):
+            at = source.tell()
+        else:  # its length may be wrong too, but every message starts with this marker
+            sound, at = False, content.find(_END[:4], at + 1)
             if at < 0:
                 break
-    return Records.joined(parts), sound and at <= len(content)
+    return Records.joined(parts), sound
 
 
 def paths(folder: Path) -> list[Path]:

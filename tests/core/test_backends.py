@@ -132,6 +132,31 @@ def test_compiled_searches_run_on_dask(client, name):
         assert result.cost.evaluations == result.cost.pairs
 
 
+@pytest.mark.parametrize("shape", oracle.SHAPES)
+@pytest.mark.parametrize(("dimension", "k", "ties"), [(2, 40, "index"), (20, 3, "index"), (20, 7, "any")])
+def test_merged_blocks_equal_brute_force(client, shape, dimension, k, ties):
+    points = oracle.SHAPES[shape](np.random.default_rng(1), 900, dimension)
+    graph, expected = (
+        ms.all_knn(points, k, ties=ties, backend=client),
+        ms.all_knn(points, k, algorithm="brute_force"),
+    )
+    np.testing.assert_array_equal(graph.distances, expected.distances)
+    assert ties == "any" or np.array_equal(graph.indices, expected.indices)
+
+
+def test_ctrl_c_on_dask_frees_the_cluster_and_keeps_the_work(client, tmp_path):
+    metric = {"name": "slow", "seconds": 0.004, "tally": "tally"}
+    job = long_runs.Job(
+        tmp_path, POINTS, metric=metric, algorithm="brute_force", backend=client.scheduler.address
+    )
+    with job.started() as process:
+        long_runs.until(lambda: any(job.checkpoint.glob("*/*.arrows")))
+        long_runs.stop(process, signal.SIGINT)
+    assert process.returncode == 130
+    long_runs.until(lambda: not any(client.has_what().values()), 20)
+    assert ms.read_ledger(job.checkpoint / "ledger-1").num_rows > 0
+
+
 @pytest.mark.parametrize("name", ["tree", "words", "brute force"])
 def test_new_queries_run_on_dask(client, name):
     points, _, how = SEARCHES[name]

@@ -179,6 +179,7 @@ def test_fingerprints_ignore_the_order_of_sets_and_nothing_else():
     loop = []
     loop.append(loop)
     values = [1, 1.0, "1", b"1", [1], (1,), {1}, [1, 2], [2, 1], [[1], 2], [1, [2]], {1: 2}, {2: 1}, loop]
+    values += [2**20_000, ["1,2"], ["1", "2"], [True]]
     values += [Bag({1}), Bag({2}), np.zeros(2), np.zeros((1, 2)), np.zeros(2, int), np.array([{1}]), range(3)]
     assert len(set(map(fingerprint, values))) == len(values)
     with pytest.raises(ms.InputError, match="cannot be tied to a generator"):
@@ -210,6 +211,17 @@ def test_a_segment_cut_at_any_byte_keeps_its_whole_records(tmp_path):
     for size in range(len(content)):
         path.write_bytes(content[:size])
         assert logged(tmp_path) == whole[: max(0, size - first) // 8]
+
+
+def test_a_changed_byte_never_gives_a_wrong_record(tmp_path, monkeypatch):
+    monkeypatch.setattr(segments, "_BATCH", 5)
+    ms.all_knn(POINTS[:6], 3, metric=taxi, ledger=tmp_path)
+    whole, (path,) = set(logged(tmp_path)), segments.paths(tmp_path)
+    content = path.read_bytes()
+    for at in range(len(content)):
+        path.write_bytes(content[:at] + bytes([content[at] ^ 0x50]) + content[at + 1 :])
+        assert set(logged(tmp_path)) <= whole
+        assert len(logged(tmp_path)) >= 5
 
 
 def test_damage_is_reported_once_and_costs_only_what_was_damaged(tmp_path, caplog):

@@ -51,12 +51,14 @@ def test_a_stopped_run_leaves_no_orphan_and_resumes(tmp_path, number, backend):
     assert sorted(path.name for path in tmp_path.glob("out*")) == ["out"]
 
 
-def test_a_killed_compiled_run_resumes(tmp_path):
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_stopped_compiled_run_resumes(tmp_path, number, status):
     points = np.random.default_rng(0).random((12_000, 3))
     job = Job(tmp_path, points, algorithm=BRUTE_FORCE, workers=2)
     with job.started(before="from metricspace import checkpoint; checkpoint.SHORTEST_PAUSE = 0") as process:
         until(job.has_blocks)
-        stop(process, signal.SIGKILL)
+        stop(process, number)
+    assert process.returncode == status
     graph = rerun(job)
     oracle.assert_same(graph, ms.all_knn(points, 3))
     assert graph.cost.evaluations < graph.cost.pairs
