@@ -4,10 +4,12 @@ Each worker has a copy of a parcel under a key of its own, and its requests are 
 the replicas of a shared key whenever they were idle, and the points would travel again.
 """
 
+import asyncio
 import logging
 import threading
 import time
 import uuid
+from collections import deque
 from concurrent.futures import CancelledError
 from typing import Any
 from weakref import WeakSet
@@ -44,6 +46,7 @@ class _Member(Worker):
         self.name, self.threads = f"the Dask worker {address}", threads
         self.gone = False
         self._held: dict[Parcel, Any] = {}
+        self._recent: deque[Any] = deque(maxlen=threads)
         self._futures: WeakSet[Any] = WeakSet()
         self._client, self._address = client, address
         # Elsewhere a firewall may leave only the way through the scheduler, so the client's setting decides.
@@ -62,7 +65,7 @@ class _Member(Worker):
                         frame.release()
                 unpacked = self._held[parcel]
             # The timeout of `Future.result` can race with the reply, so this waits for an event.
-            future, done = self._submit(_serve, unpacked, _Sealed(request)), threading.Event()
+            future, done = self._client.sync(self._send, unpacked, request), threading.Event()
             future.add_done_callback(lambda _: done.set())
             while not done.wait(0.2):
                 if self.gone:
@@ -78,6 +81,15 @@ class _Member(Worker):
                 f"{self.name} failed with {type(error).__name__}: {error}; the scheduler and every worker "
                 "need the same metricspace and plugins"
             ) from error
+
+    async def _send(self, unpacked: Any, request: tuple[Any, ...]) -> Any:
+        """A client pauses for 10 ms after each message, so all of a batch should leave in one.
+
+        Hence the brief wait for the other workers' requests, and the last reply is released only now.
+        """
+        await asyncio.sleep(0.001)
+        self._recent.append(future := self._submit(_serve, unpacked, _Sealed(request)))
+        return future
 
     def release(self, parcel: Parcel) -> None:
         self._held.pop(parcel, None)

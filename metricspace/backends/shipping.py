@@ -94,7 +94,7 @@ def _ship(space: Space, parcel: Parcel, waiting: deque[Any], pack: Any, merge: A
     def next_request(worker: Any) -> Any:
         if not waiting:
             return None
-        fair = max(len(waiting) / (2 * pool.cores), _SHORTEST_SHIPMENT / pace, 1)
+        fair = max(len(waiting) / (1.25 * pool.cores), _SHORTEST_SHIPMENT / pace, 1)
         count = min(len(waiting), int(min(size, fair)) * worker.threads)
         shipment = [waiting.popleft() for _ in range(count)]
         return (worker, shipment), (worker.threads, *pack(shipment))
