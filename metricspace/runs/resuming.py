@@ -16,6 +16,7 @@ from metricspace.runs.output import making_parents
 _WORTH_KEEPING = 60.0
 """A ledger of this many seconds' work outlives even a run that succeeds."""
 _NOTHING_TO_LOSE = 1.0
+"""A first run that meets an error within this many seconds leaves nothing behind."""
 _LEDGERS, _RECORDS, _BLOCKS = "ledger-*/.ledger.lock", "ledger-*/*.arrows", "*blocks-*.npz*"
 
 _log = logging.getLogger("metricspace")
@@ -33,10 +34,10 @@ def resumably(job: Job, output: Path, perform: Callable[[Job], Result]) -> Resul
             result = perform(replace(job, options=job.options.model_copy(update={"checkpoint": folder})))
         except (BudgetExceeded, ConfigError):  # the folder may be another run's, which holds the output
             raise
-        except BaseException:
-            if time.monotonic() - started < _NOTHING_TO_LOSE and not (
-                had_records or any(folder.glob(_BLOCKS))
-            ):
+        except BaseException as error:
+            has_work = any(folder.glob(_BLOCKS)) or any(folder.glob(_RECORDS))
+            false_start = isinstance(error, Exception) and time.monotonic() - started < _NOTHING_TO_LOSE
+            if not has_work or (false_start and not had_records and not any(folder.glob(_BLOCKS))):
                 _remove(folder, ledgers=True)
             elif folder.exists():
                 _log.info("the work so far is in %s, and the same command resumes", folder)

@@ -119,11 +119,11 @@ def interruptions(folder, data):
         for name, (points, metric, algorithm) in engines.items():
             job, worst = Job(folder / name, points, metric=metric, algorithm=algorithm), 0
             for backend in (None, "threads", "processes", client.scheduler.address):
-                began = time.time()
+                began, ledgers = time.time(), len(list(job.checkpoint.glob("*/*.arrows")))
 
-                def has_saved(job=job, began=began):
-                    saved = [*job.checkpoint.glob("blocks-*"), *job.checkpoint.glob("*/*.arrows")]
-                    return any(path.stat().st_mtime > began for path in saved)
+                def has_saved(folder=job.checkpoint, began=began, ledgers=ledgers):
+                    fresh = any(path.stat().st_mtime > began for path in folder.glob("blocks-*"))
+                    return fresh or len(list(folder.glob("*/*.arrows"))) > ledgers
 
                 with job.started(*(["--backend", backend] if backend else []), before=quick) as process:
                     until(has_saved)

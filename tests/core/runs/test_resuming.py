@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import metricspace as ms
+from metricspace.runs import resuming
 from tests import oracle, slow_plugin
 from tests.long_runs import Job, calls, stop, until
 
@@ -89,6 +90,25 @@ def test_a_budget_continues_by_default_and_other_work_is_spared(tmp_path):
     graph = rerun(job, overwrite=True)
     oracle.assert_same(graph, EXPECTED)
     assert ms.load(job.output).cost.reused == 2000 - 8
+
+
+@pytest.mark.parametrize(("failure", "kept"), [(KeyboardInterrupt, True), (ms.MetricError, False)])
+def test_an_early_interruption_keeps_its_work_and_an_early_error_leaves_nothing(
+    tmp_path, monkeypatch, failure, kept
+):
+    def fragile(a, b):
+        if (a == POINTS[-2]).all():
+            raise failure
+        return abs(a - b).sum()
+
+    monkeypatch.setattr(resuming, "_NOTHING_TO_LOSE", 1e9)
+    job = slow_job(tmp_path)
+    with pytest.raises(failure):
+        ms.run(
+            {"dataset": job.folder / "points.npy", "metric": fragile, "algorithm": BRUTE_FORCE},
+            output=job.output,
+        )
+    assert job.checkpoint.exists() == kept
 
 
 def test_the_checkpoint_can_be_declined_and_no_ledger_may_lie_in_the_output(tmp_path):
