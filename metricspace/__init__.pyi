@@ -75,4 +75,4 @@ from .sampling import random_sample as random_sample
 from .sampling import spread as spread
 from .sampling import verify_sample as verify_sample
 from .space import Space as Space
-from .sweep_folder import Sweep as Sweep
+from .sweeps.folder import Sweep as Sweep

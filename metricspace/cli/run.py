@@ -29,7 +29,7 @@ def add(commands: Any) -> None:
 def command(given: Namespace) -> int | None:
     from metricspace.runs.config import plan
     from metricspace.runs.runner import open_config
-    from metricspace.sweep_grid import is_sweep
+    from metricspace.sweeps.grid import is_sweep
 
     document, origin = open_config(given.config)
     if is_sweep(document):
@@ -46,7 +46,7 @@ def command(given: Namespace) -> int | None:
 
 
 def _sweep(document: Any, origin: dict[str, Any], given: Namespace) -> int:
-    from metricspace.sweep import SweepJob
+    from metricspace.sweeps.job import SweepJob
 
     adjust = partial(shared.with_settings, settings=given.set)
     job = SweepJob(document, **origin, adjust=adjust, **shared.options_of(given))

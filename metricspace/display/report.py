@@ -18,7 +18,7 @@ from metricspace.display.page import chart, image, page, section, side_by_side
 from metricspace.errors import InputError
 from metricspace.results.base import Result, counted
 from metricspace.runs.storage import load, read_manifest
-from metricspace.sweep_folder import Sweep
+from metricspace.sweeps.folder import Sweep
 
 _LONGEST_CONFIG = 20_000
 _MOST_CELLS = 10_000

@@ -31,7 +31,7 @@ from metricspace.runs.config import Job, plan
 from metricspace.runs.formats import WRITERS
 from metricspace.runs.output import making_parents, require_free, staged
 from metricspace.runs.resuming import resumably
-from metricspace.sweep_grid import is_sweep
+from metricspace.sweeps.grid import is_sweep
 
 _log = logging.getLogger("metricspace")
 
@@ -49,7 +49,7 @@ def run(
     """
     document, origin = open_config(config)
     if is_sweep(document):
-        from metricspace.sweep import SweepJob
+        from metricspace.sweeps.job import SweepJob
 
         return SweepJob(document, **origin, output=output, overwrite=overwrite, **options).perform()
     return perform(plan(document, **origin, output=output, overwrite=overwrite, **options))

@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 
 import metricspace
-from metricspace import sweep_folder
 from metricspace.dataset import Data
 from metricspace.errors import InputError, MetricSpaceError, PluginError
 from metricspace.registry import Registry, installed
 from metricspace.results.base import Result
 from metricspace.runs.output import FORMAT, MANIFEST, staged
 from metricspace.runs.tables import write_result
+from metricspace.sweeps import folder as sweep_folder
 
 VERSION = 1
 

@@ -11,9 +11,9 @@ from pydantic import Field
 
 import metricspace as ms
 from metricspace import compiled
-from metricspace_plugins.algorithms.frontier import Frontier, pop, push
-from metricspace_plugins.algorithms.indexed import Built, IndexedMethod, gap, visit
-from metricspace_plugins.algorithms.shortlist import Shortlist, confirm, consider, flush, in_reach
+from metricspace_plugins.algorithms.classical.frontier import Frontier, pop, push
+from metricspace_plugins.algorithms.classical.indexed import Built, IndexedMethod, gap, visit
+from metricspace_plugins.algorithms.classical.shortlist import Shortlist, confirm, consider, flush, in_reach
 
 
 class _Clusters(NamedTuple):

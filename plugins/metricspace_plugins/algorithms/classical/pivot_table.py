@@ -8,8 +8,8 @@ from pydantic import Field
 import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
-from metricspace_plugins.algorithms.indexed import Built, IndexedMethod, visit
-from metricspace_plugins.algorithms.shortlist import Shortlist, consider, flush, in_reach, report
+from metricspace_plugins.algorithms.classical.indexed import Built, IndexedMethod, visit
+from metricspace_plugins.algorithms.classical.shortlist import Shortlist, consider, flush, in_reach, report
 
 # This many rows share one pass over the table, a row in each lane.
 _LANES = 16

@@ -7,7 +7,7 @@ import pytest
 
 import metricspace as ms
 from metricspace.cli import main
-from metricspace.sweep_grid import count_cells, expand
+from metricspace.sweeps.grid import count_cells, expand
 
 CONFIG = """
 dataset: {name: uniform, n: 60, dimension: {each: [2, 3]}}

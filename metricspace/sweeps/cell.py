@@ -18,7 +18,7 @@ from metricspace.points import as_points, take
 from metricspace.runs.config import Job, plain
 from metricspace.runs.record import describe_input
 from metricspace.runs.runner import read, solve
-from metricspace.sweep_grid import PLUGINS
+from metricspace.sweeps.grid import PLUGINS
 
 MEASURES = ("method", "n", "evaluations", "per_element", "share", "screened", "seconds", "result", "answer")
 

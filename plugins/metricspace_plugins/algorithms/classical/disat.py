@@ -11,9 +11,9 @@ import numpy as np
 
 import metricspace as ms
 from metricspace import compiled
-from metricspace_plugins.algorithms.frontier import Frontier, pop, push
-from metricspace_plugins.algorithms.indexed import Built, IndexedMethod, gap, visit
-from metricspace_plugins.algorithms.shortlist import Shortlist, confirm, in_reach, is_owed, report
+from metricspace_plugins.algorithms.classical.frontier import Frontier, pop, push
+from metricspace_plugins.algorithms.classical.indexed import Built, IndexedMethod, gap, visit
+from metricspace_plugins.algorithms.classical.shortlist import Shortlist, confirm, in_reach, is_owed, report
 
 _END = -1
 

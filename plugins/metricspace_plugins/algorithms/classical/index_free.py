@@ -13,8 +13,19 @@ from pydantic import Field
 
 import metricspace as ms
 from metricspace import compiled
-from metricspace_plugins.algorithms.distance_cache import DistanceCache, distance_cache, recall_or_evaluate
-from metricspace_plugins.algorithms.shortlist import Shortlist, consider, flush, in_reach, report, shortlist
+from metricspace_plugins.algorithms.classical.distance_cache import (
+    DistanceCache,
+    distance_cache,
+    recall_or_evaluate,
+)
+from metricspace_plugins.algorithms.classical.shortlist import (
+    Shortlist,
+    consider,
+    flush,
+    in_reach,
+    report,
+    shortlist,
+)
 
 
 class _Support(NamedTuple):

@@ -9,7 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from metricspace import compiled
-from metricspace_plugins.algorithms.distance_cache import DistanceCache, distance_cache, recall_or_evaluate
+from metricspace_plugins.algorithms.classical.distance_cache import (
+    DistanceCache,
+    distance_cache,
+    recall_or_evaluate,
+)
 
 _ROOM = 256
 

@@ -12,15 +12,15 @@ from typing import Any
 
 from pydantic import Field
 
-from metricspace import sweep_plot
 from metricspace.errors import ConfigError, MetricSpaceError, TooLargeError, suggest
 from metricspace.extras import MissingExtraError
 from metricspace.plugin import Count, Plugin
 from metricspace.progress import Progress
 from metricspace.runs.config import plain, plan
-from metricspace.sweep_cell import MEASURES, Cell, Input
-from metricspace.sweep_folder import Sweep, SweepFolder
-from metricspace.sweep_grid import count_cells, differences, expand
+from metricspace.sweeps.cell import MEASURES, Cell, Input
+from metricspace.sweeps.folder import Sweep, SweepFolder
+from metricspace.sweeps.grid import count_cells, differences, expand
+from metricspace.sweeps.plot import draw, numeric_columns
 
 MAX_CELLS = 20_000
 
@@ -86,7 +86,7 @@ class SweepJob:
         self.x = self._x_axis(keys[0].plot, varied, place)
 
     def _x_axis(self, wanted: str | None, columns: Sequence[Mapping[str, Any]], place: str) -> str | None:
-        numeric = sweep_plot.numeric_columns(columns, self.parameters)
+        numeric = numeric_columns(columns, self.parameters)
         if wanted is not None and wanted not in numeric:
             raise ConfigError(
                 f"{place}: plot: {wanted!r} is not a number that varies and that every cell has; "
@@ -154,9 +154,7 @@ class SweepJob:
 
     def _draw(self, sweep: Sweep, folder: Path) -> list[str]:
         try:
-            return sweep_plot.draw(
-                [row for row in sweep.rows if not row["error"]], self.parameters, self.x, folder
-            )
+            return draw([row for row in sweep.rows if not row["error"]], self.parameters, self.x, folder)
         except MissingExtraError as error:
             _log.warning("%s, and then the sweep again: its cells are kept", error)
             return []

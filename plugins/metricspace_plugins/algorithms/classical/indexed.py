@@ -9,8 +9,8 @@ import numpy as np
 
 import metricspace as ms
 from metricspace import compiled
+from metricspace_plugins.algorithms.classical.shortlist import report, shortlist
 from metricspace_plugins.algorithms.schedule import cut
-from metricspace_plugins.algorithms.shortlist import report, shortlist
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""The methods that the All-k-NN paper compares: `index_free` and three classical indexes."""
