@@ -11,12 +11,10 @@ from hypothesis import strategies as st
 import metricspace as ms
 from tests import oracle
 
-BLACK_BOX = ["pivot_join", "index_free", "list_of_clusters", "disat", "pivot_table"]
-PRUNING = ["all_knn", "tile_join", *BLACK_BOX]
+PRUNING = ["all_knn", "tile_join", "pivot_join", "index_free", "list_of_clusters", "disat", "pivot_table"]
 METHODS = ["brute_force", *PRUNING]
 
 every_method = pytest.mark.parametrize("method", METHODS)
-object_methods = pytest.mark.parametrize("method", ["brute_force", "all_knn", *BLACK_BOX])
 
 
 def nearest(points, method, **options):
@@ -69,7 +67,7 @@ def test_strings(method):
         assert nearest([a, b], method, metric="edit_distance")[1] == [Levenshtein.distance(a, b)] * 2
 
 
-@object_methods
+@every_method
 def test_any_object(method):
     metric = ms.metric(lambda a, b: len(a ^ b))
     assert nearest([{1}, {1, 2}, {7, 8, 9}], method, metric=metric) == ([1, 0, 0], [1, 1, 4])
@@ -111,7 +109,7 @@ def test_bad_points_are_named(points, message):
         ms.all_knn(points, 1)
 
 
-@object_methods
+@every_method
 @pytest.mark.parametrize(
     "bad", [lambda: math.nan, lambda: -1, lambda: None, lambda: "1", lambda: math.inf, lambda: 1 / 0]
 )
@@ -155,8 +153,7 @@ def test_mass_duplicates(method, values, metric):
 def test_every_method_equals_brute_force(method, vectors, words, k):
     form = {"name": "quadratic_form", "matrix": [[2, 1], [1, 3]]}
     cases = [(vectors, "euclidean"), (vectors, form), (words, "edit_distance")]
-    if method != "tile_join":
-        cases += [(vectors, ms.metric(math.dist)), (words, ms.metric(Levenshtein.distance))]
+    cases += [(vectors, ms.metric(math.dist)), (words, ms.metric(Levenshtein.distance))]
     for points, metric in cases:
         graphs = (
             ms.all_knn(points, min(k, len(points) - 1), metric=metric, algorithm=a)
@@ -165,7 +162,7 @@ def test_every_method_equals_brute_force(method, vectors, words, k):
         oracle.assert_same(*graphs)
 
 
-@object_methods
+@every_method
 def test_evaluations_equal_a_counter_in_the_metric(method):
     points = [tuple(point) for point in np.random.default_rng(1).integers(0, 30, (600, 2)).tolist()]
     own = set(map(id, points))

@@ -56,7 +56,8 @@ def test_an_installed_copy_runs_and_has_every_plugin(source, tmp_path):
     code = (
         "import json, metricspace as ms, metricspace_plugins as plugins\n"
         "registry = ms.Registry()\n"
-        "found = {kind: [n for n in names if registry.find(kind, n)] for kind, names in registry.offers.items()}\n"
+        "offers = registry.offers.items()\n"
+        "found = {kind: [n for n in names if registry.find(kind, n)] for kind, names in offers}\n"
         "print(json.dumps([ms.__file__, plugins.__file__, found]))"
     )
     *files, found = json.loads(run(python, "-c", code, cwd=tmp_path))

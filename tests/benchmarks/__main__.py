@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from tests.benchmarks.chart import draw
 from tests.benchmarks.harness import CORES, compete
 
 TOPICS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
@@ -55,6 +56,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="the folder of real data")
     parser.add_argument("--only", default="", help="run only the races whose name contains this")
     parser.add_argument("--json", type=Path, help="append each row to this file")
+    parser.add_argument("--chart", type=Path, help="draw the rows of the --json file into this picture")
     options = parser.parse_args()
     agree = True
     for topic in options.topics:
@@ -72,6 +74,8 @@ def main():
                     print(json.dumps(row | {"topic": topic}), file=file)
         if hasattr(module, "main") and not options.only:
             module.main(options.data)
+    if options.chart:
+        draw(list(map(json.loads, options.json.read_text().splitlines())), options.chart)
     return 0 if agree else 1
 
 

@@ -18,8 +18,8 @@ import numpy as np
 
 CORES = len(os.sched_getaffinity(0))
 
-# A peer that needs this many times the best peer's time is stopped: it cannot be the fastest.
-_PATIENCE = 1.5
+# A peer that takes this many seconds longer than the best is stopped. They leave it time for its imports.
+_PATIENCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def _compete(module, name, contestant, data, pipe):
     pipe.send("loaded")
     # The first call imports and compiles, so it counts only for a slow peer.
     while len(times) < (1 if contestant else 2) or (
-        sum(times[1:]) < 1 and min(times) < 3 and len(times) < 30
+        sum(times[1:]) < 0.6 and min(times) < 3 and len(times) < 30
     ):
         answer = None
         start = time.perf_counter()
@@ -101,7 +101,7 @@ def compete(module: str, race: Race, data: Path) -> dict:
     ours, peers, agree = lap(module, race, "", data), {}, True
     for name in race.peers:
         best = min((peer.seconds for peer in peers.values() if peer), default=None)
-        peers[name] = peer = lap(module, race, name, data, best and 2 + _PATIENCE * best)
+        peers[name] = peer = lap(module, race, name, data, best and best + _PATIENCE)
         if peer:
             slack = race.tolerance * np.abs(ours.summary).max(initial=0)
             same_shape = peer.summary.shape == ours.summary.shape

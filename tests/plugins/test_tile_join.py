@@ -1,3 +1,4 @@
+import math
 from unittest import mock
 
 import numpy as np
@@ -121,6 +122,15 @@ def test_a_false_sketch_stops_the_run(dimension):
     points = np.random.default_rng(5).random((500, dimension))
     with pytest.raises(ms.NotAMetricError, match=r"rows \d+ and \d+"):
         ms.all_knn(points, 3, metric=Sketched(norm="l2", stretch=20))
+
+
+@given(oracle.vectors(sizes=(2, 200), dimensions=(2, 8)), st.integers(1, 6))
+def test_a_black_box_is_sketched_by_pivots(points, k):
+    metric, k = ms.metric(math.dist), min(k, len(points) - 1)
+    oracle.assert_same(*both(ms.all_knn, points, k, metric=metric))
+    ours, expected = both(ms.Index, points[::2], metric=metric)
+    oracle.assert_same(ours.knn(points * 1.5, 1), expected.knn(points * 1.5, 1))
+    oracle.assert_same(*both(ms.within, points, math.dist(*points[:2]), metric=metric))
 
 
 def test_a_radius_that_holds_every_pair_is_refused_at_once():

@@ -26,7 +26,9 @@ def _choose(space: ms.Space, *, for_queries: bool = False) -> tuple[str, str]:
         return "pivot_join", "the metric is written in Python, so each evaluation saved counts"
     if not space.is_compiled:
         return "pivot_join", "a ledger keeps every distance, so each evaluation saved counts"
-    return "brute_force", "the metric offers no bound"
+    if space.sketch:
+        return "pivot_join", "the metric's sketch depends on the other points, so queries cannot use it"
+    return "tile_join", "the metric is compiled, and its distances to a few pivots serve as a sketch"
 
 
 class AllKnn(ms.NeighbourMethod):

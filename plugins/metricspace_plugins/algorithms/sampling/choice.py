@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 import metricspace as ms
+from metricspace_plugins.algorithms.pivots import choose_pivots
 from metricspace_plugins.algorithms.sampling.balls import TREE_DIMENSIONS
 from metricspace_plugins.algorithms.sampling.lazy_order import LazyOrder
-from metricspace_plugins.algorithms.sampling.pivots import choose_pivots
 from metricspace_plugins.algorithms.sampling.rule import Rule, Sampler, SamplingMethod, require_row
 from metricspace_plugins.algorithms.sampling.tree_order import TreeOrder
 

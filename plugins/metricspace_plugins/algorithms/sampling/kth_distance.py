@@ -5,9 +5,9 @@ from pydantic import Field
 
 import metricspace as ms
 from metricspace import compiled
+from metricspace_plugins.algorithms.rows import LONGEST_LIST, ranked
 from metricspace_plugins.algorithms.sampling import balls
 from metricspace_plugins.algorithms.sampling.balls import TREE_DIMENSIONS, Ball
-from metricspace_plugins.algorithms.sampling.rows import LONGEST_LIST, ranked
 from metricspace_plugins.algorithms.sampling.rule import require_k
 from metricspace_plugins.algorithms.tile_join.frame import key_of
 from metricspace_plugins.algorithms.tile_join.tree import Tree, plant

@@ -12,7 +12,7 @@ import numpy as np
 import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
-from metricspace_plugins.algorithms.sampling.rows import LONGEST_LIST, fill_row, ranked
+from metricspace_plugins.algorithms.rows import LONGEST_LIST, fill_row, ranked
 from metricspace_plugins.algorithms.sampling.rule import Rule
 from metricspace_plugins.algorithms.sampling.tournament import GONE, Tournament, enter, shrink, tournament
 

@@ -3,13 +3,18 @@
 import numpy as np
 
 import metricspace as ms
+from metricspace_plugins.algorithms.pivots import choose_pivots
 from metricspace_plugins.algorithms.tile_join.buckets import join_by_keys
+from metricspace_plugins.algorithms.tile_join.list_search import ListSearch
 from metricspace_plugins.algorithms.tile_join.meetings import ScanSearch
 from metricspace_plugins.algorithms.tile_join.plan import searcher_for
+from metricspace_plugins.algorithms.tile_join.tree import plant
+
+_MOST_PIVOTS = 64
 
 
 class TileJoin(ms.NeighbourMethod):
-    """The least time where distances are cheap. It needs a metric with a sketch or a scan."""
+    """The least time where distances are cheap. A metric with no sketch or scan is sketched by pivots."""
 
     def needs_axioms(self, space: ms.Space) -> bool:
         return space.scan is None and space.sketch is None
@@ -35,7 +40,9 @@ def _prepare(space: ms.Space, k: int, *, for_queries: bool) -> ms.Searcher:
             return ScanSearch(space.scan, space.scan.arrange(space.points))
         if space.sketch:
             return searcher_for(space, space.sketch, k, for_queries=for_queries)
-    raise ms.ConfigError("tile_join needs a metric with a sketch or a scan; use all_knn, which chooses")
+    pivots = choose_pivots(space, 0, _MOST_PIVOTS)
+    with space.phase("arrange"):
+        return ListSearch(*plant(space, pivots.sketch), pivots=pivots.indices)
 
 
 def _refuse_early(space: ms.Space, answer: ms.Answer) -> None:

@@ -32,6 +32,8 @@ class ListSearch(ms.Searcher):
     tree: Tree
     grid: Grid | None = None
     panels: Panels | None = None
+    pivots: np.ndarray | None = None
+    """The points whose distances are the sketch, if the metric has none."""
 
     def search(self, space: ms.Space, answer: ms.Answer) -> None:
         plan = partial(self._blocks, *self._arrange(space))
@@ -102,8 +104,11 @@ class ListSearch(ms.Searcher):
                 (self.panels or self.tree).margins[: len(space)], _NO_HOMES, new_side(self.tree.order)
             )
             return queries, self.panels or self.tree.tiles
-        assert space.sketch
-        placed, n = self.frame.place(space, space.sketch), space.rows
+        n, sketch = space.rows, space.sketch
+        if sketch is None:
+            with space.phase("pivots"):
+                sketch = ms.Sketch(space.distances(np.arange(n)[:, None], self.pivots), "max")
+        placed = self.frame.place(space, sketch)
         homes = np.empty(n, np.int32)
         space.map(
             lambda _, at: _route(self.tree, placed, homes[at : at + _ROUTED], at),

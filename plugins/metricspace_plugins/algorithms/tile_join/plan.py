@@ -53,7 +53,7 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
 
 
 def _is_coarse(grid: Grid, placed: Placed, order: np.ndarray) -> bool:
-    """Whether a good share of the tiles are so small that rounding to the grid would let all their pairs pass."""
+    """Whether many tiles are so small that rounding to the grid would let all their pairs pass."""
     tiles = len(order) // TILE
     if tiles < 32:
         return False

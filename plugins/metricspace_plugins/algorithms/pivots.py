@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import metricspace as ms
-from metricspace_plugins.algorithms.sampling.rows import fill_row
+from metricspace_plugins.algorithms.rows import fill_row
 
 _OUTLYING = 4
 _RECENT = 3
