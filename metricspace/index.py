@@ -100,7 +100,7 @@ class Index:
 
     def _ask(self, queries: Any, **question: Any) -> Any:
         if type(queries) is np.ndarray and queries.shape in self._vector_shapes:
-            singles, key = self._threads.__dict__, tuple(question.values())
+            singles, key = vars(self._threads).setdefault("singles", {}), tuple(question.values())
             # One that is interrupted is not put back.
             single = singles.pop(key, None) or SingleQueries(self._space, self._searcher, **question)
             result = single(queries)

@@ -1,8 +1,8 @@
 """The toolkit for compiled metrics and algorithms. Importing it loads numba."""
 
 from metricspace.compiled import simd
-from metricspace.compiled.calls import contents
 from metricspace.compiled.bookmark import bookmark
+from metricspace.compiled.calls import contents
 from metricspace.compiled.collector import (
     Collector,
     admits,

@@ -69,7 +69,7 @@ class Table:
 
     @cached_property
     def _numba_type_(self) -> Any:
-        """A compiled function may take a table, far sooner than its many arrays, and ask for its `contents`."""
+        """A compiled function takes a table far sooner than its many arrays, and reads its `contents`."""
         return Held(_numba_type(self.value))
 
     def _flatten(self, value: Any, words: list[int]) -> Any:

@@ -245,7 +245,7 @@ def largest(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def store_selected(_: Any, array: Any, offset: Any, vector: Any, mask: Any) -> Any:
-    """Write the lanes of the mask side by side, and return their count. It may spoil a whole vector's room."""
+    """Write the lanes of the mask side by side, and return their count. It needs a whole vector's room."""
     if vector.dtype != array.dtype:
         return None
 

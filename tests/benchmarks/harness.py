@@ -1,7 +1,7 @@
 """Races metricspace against its peers, each in a process of its own on the same cores.
 
-A module `bench_<topic>.py` has a list `RACES` of `Race`, or a function `main(data)` that prints a table of its
-own, or both. Import peers inside the functions that use them, and list them in the `benchmark` dependency
+A module `bench_<topic>.py` has a list `RACES` of `Race`, or a function `main(data)` that prints a table of
+its own, or both. Import peers inside the functions that use them, and list them in the `benchmark` dependency
 group. Run one topic with `python -m tests.benchmarks TOPIC --data FOLDER [--only TEXT]`.
 """
 
@@ -32,7 +32,7 @@ class Race:
     peers: dict[str, Callable]
     """Likewise, the likely fastest first."""
     summary: Callable = np.asarray
-    """summary(answer) gives an array on which all must agree, from our answer or a peer's. It is not timed."""
+    """summary(answer) gives an array on which we and the peers must agree. It is not timed."""
     tolerance: float = 1e-6
     """How far summaries may differ, as a share of the largest entry. Raise it for peers in float32."""
     must: float | None = None

@@ -24,7 +24,7 @@ _EVERYTHING = 2.1e9
 
 
 @compiled.inline
-def allowance(square: float) -> int:
+def allowance(square: float) -> Any:
     """That of a squared radius in integer units."""
     return np.int32(min(0.5 * square + 1, _EVERYTHING))
 

@@ -76,7 +76,7 @@ def _report(
         hits[place] = real & simd.bits(
             spare(simd.load(sums, place * SLAB, SLAB), columns_allow, rows_allow[place]) >= 0
         )
-        rows |= np.int64(hits[place] != 0) << place
+        rows |= int(hits[place] != 0) << place
     rows &= (1 << min(ROWS, left.size - row)) - 1
     while rows:
         place, rows = simd.lowest_bit(rows), rows & (rows - 1)

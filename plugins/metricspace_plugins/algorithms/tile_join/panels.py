@@ -77,7 +77,8 @@ def pack(space: ms.Space, grid: Grid, placed: Placed, order: np.ndarray) -> Pane
         compiled.aligned((count, pairs, TILE), np.int32),
         compiled.aligned((count, len(grid.stages) - 1, TILE), np.int32),
     )
-    panels = Panels(words, halves, *np.zeros((2, count, BOXED), np.int16), margins, n)
+    lows, highs = np.zeros((2, count, BOXED), np.int16)
+    panels = Panels(words, halves, lows, highs, margins, n)
     brief, step = columns.size < 2**17, max(1, 2**16 // (pairs * TILE))
     runs = cut(pairs, 1 if brief else 4 * space.workers)
     space.map(lambda _, run: _round(columns, sources, factors, words, *run), runs, brief=brief)

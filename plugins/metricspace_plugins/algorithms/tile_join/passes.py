@@ -36,7 +36,7 @@ def _filter(meter: compiled.Meter, search: Search, walk: Any, sweep: Any, tile: 
 
 
 @compiled.inline
-def _add_pairs(meter: compiled.Meter, search: Search, position: int, keep: int, size: int) -> int:
+def _add_pairs(meter: compiled.Meter, search: Search, position: int, keep: int, size: int) -> Any:
     """Add a query's `keep` nearest, and their near ties, to a batch of `size` pairs. Returns the new size."""
     work, lists, lane = search.work, search.work.lists, position % TILE
     margin, i = search.queries.margins[position], search.queries.side.order[position]

@@ -57,7 +57,7 @@ def _is_coarse(grid: Grid, placed: Placed, order: np.ndarray) -> bool:
     tiles = len(order) // TILE
     if tiles < 32:
         return False
-    members = order[np.arange(0, tiles, tiles // 32)[:, None] * TILE + [0, 10, 21, 31]]
+    members = order[np.arange(0, tiles, tiles // 32)[:, None] * TILE + np.array([0, 10, 21, 31])]
     points = placed.columns[:, members]
     spans = np.sqrt(np.square(points - points[:, :, :1], dtype=np.float64).sum(axis=0).max(axis=1))
     return bool(np.mean(spans < 20 * (placed.margins[members[:, 0]] + grid.rounding / grid.units)) > 0.07)
@@ -74,7 +74,7 @@ def _by_tree(tree: Tree, k: int) -> float:
         _box_keys(tree, point, boxes)
         _point_keys(tree, point, boxes.argpartition(count - 1)[:count], keys)
         keys.partition(rank)
-        reached += np.count_nonzero(boxes <= min(keys[rank], 1e38))
+        reached += int(np.count_nonzero(boxes <= min(keys[rank], 1e38)))
     return reached / _PROBES * (25 + 2.2 * dimension) + 200 * k
 
 
