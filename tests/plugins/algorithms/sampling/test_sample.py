@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import metricspace as ms
 from metricspace.cli import main
 from tests import oracle
-from tests.plugins.sampling.reference import kth, table_of
+from tests.plugins.algorithms.sampling.reference import kth, table_of
 
 PLANE = np.random.default_rng(0).random((400, 2))
 

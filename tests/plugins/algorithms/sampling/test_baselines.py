@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import metricspace as ms
 from tests import oracle
-from tests.plugins.sampling.reference import kth, permutation_of, table_of
+from tests.plugins.algorithms.sampling.reference import kth, permutation_of, table_of
 
 any_metric = st.sampled_from(["euclidean", ms.metric(math.dist), math.dist])
 

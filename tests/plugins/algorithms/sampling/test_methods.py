@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import metricspace as ms
 from tests import oracle
-from tests.plugins.sampling.reference import METHODS, kth, sample_of, table_of
+from tests.plugins.algorithms.sampling.reference import METHODS, kth, sample_of, table_of
 
 each_method = pytest.mark.parametrize("method", METHODS)
 DIST = ms.metric(math.dist)
