@@ -49,15 +49,16 @@ def scaling(folder, data):
 
 
 def kills(folder, data):
-    points, random = uniform(600, 4), np.random.default_rng(0)
+    points, random = uniform(1100, 4), np.random.default_rng(0)
     metric = {"name": "slow", "spins": spins_a_millisecond(), "tally": "tally"}
     job, lost, repeated = Job(folder, points, metric=metric, algorithm={"name": "all_knn", "k": 10}), 0, []
     for kill in range(20):
         before = calls(job.tally)
         with job.started("--backend=processes" if kill % 2 else "-q") as process:
             if kill % 5:  # the others strike while the command starts
-                until(lambda before=before: calls(job.tally) > before)
+                until(lambda before=before, run=process: calls(job.tally) > before or run.poll() is not None)
             time.sleep(random.uniform(0, 1.2))
+            assert process.poll() is None, process.stderr.read()
             assert not stop(process, signal.SIGKILL)[1]
         assert process.returncode == -signal.SIGKILL
         ledgers = [path.parent for path in job.checkpoint.glob("*/ledger.json")]
