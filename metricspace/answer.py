@@ -7,13 +7,12 @@ import numpy as np
 
 from metricspace.compiled.collector import NOBODY, Collector
 from metricspace.compiled.decorators import jit
-from metricspace.limits import require_room, result_bytes
+from metricspace.limits import BYTES_A_PAIR, require_room, result_bytes
 from metricspace.results.graph import Graph
 from metricspace.results.pairs import Pairs
 from metricspace.space import Space
 
 _BUFFER = 2**14
-_BYTES_A_PAIR = 40  # 16 while pairs are collected, and 24 in the result
 _GAPS = (1_000_003, 181_787, 44_842, 19_930, 8_858, 3_937, 1_750, 701, 301, 132, 57, 23, 10, 4, 1)
 
 
@@ -81,12 +80,12 @@ class Answer:
     @property
     def most_pairs(self) -> int:
         """How many pairs memory has room for."""
-        return result_bytes() // _BYTES_A_PAIR
+        return result_bytes() // BYTES_A_PAIR
 
     def require_room(self, pairs: float) -> None:
         """Refuse an answer of this many pairs if it is too large for memory."""
         what = f"the pairs within radius {self.radius:g}, of which there are {pairs:,.0f} or more,"
-        require_room(_BYTES_A_PAIR * pairs, what, "lower the radius, or ask for k neighbours")
+        require_room(BYTES_A_PAIR * pairs, what, "lower the radius, or ask for k neighbours")
 
     def take_row(self) -> tuple[np.ndarray, np.ndarray]:
         """The sorted partners and distances of a single query within the radius. It empties the answer."""

@@ -7,6 +7,8 @@ import psutil
 
 from metricspace.errors import TooLargeError
 
+BYTES_A_PAIR = 40  # 16 while pairs are collected, and 24 in the result
+
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 

@@ -12,14 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from metricspace import sketches
 from metricspace.compiled import meter as metering
 from metricspace.compiled.foreign import Table
-from metricspace.errors import InputError, MetricError, NotAMetricError, PluginError, PointError
+from metricspace.errors import InputError, PluginError, PointError
 from metricspace.evaluation import PythonEvaluator, Source, is_batched
-from metricspace.execution import Execution, Stopped
+from metricspace.execution import Execution
+from metricspace.failures import fail
 from metricspace.ledger import BENEATH
 from metricspace.metrics import Increasing, Kernel, Metric, Scan, Sketch
-from metricspace.points import as_points, as_vectors, describe, take
+from metricspace.points import as_points, describe, take
 from metricspace.results.base import Cost, Result
 
 _SLICE = 2048
@@ -185,16 +187,7 @@ class Space:
         sketch = self.metric.sketch(self.points if self.queries is None else self.queries)
         if sketch is None:
             return None
-        sketch = sketch if isinstance(sketch, Sketch) else Sketch(sketch)
-        if sketch.coordinates is not self.points or self.kernel is None:
-            try:
-                sketch = replace(sketch, coordinates=as_vectors(sketch.coordinates))
-            except InputError as error:
-                raise MetricError(f"in the metric's sketch, {error}") from None
-        if len(sketch.coordinates) != self.rows:
-            raise MetricError(
-                f"the metric's sketch has {len(sketch.coordinates)} rows for {self.rows} points"
-            )
+        sketch = sketches.checked(self, sketch)
         if sketch.reach:
             parameters = self._parameters
             self._meters["reach"] = sketch.reach.address(parameters, parameters, parameters)
@@ -202,26 +195,7 @@ class Space:
 
     def sketches_alone(self) -> bool:
         """Whether a point, sketched as a query, gets the row that it has among the others."""
-        whole: Any = self.sketch
-        for row in (len(self) // 2, len(self) - 1):
-            try:
-                alone: Any = self.against_rows(self, np.array([row])).sketch
-            except Exception:  # such as a sketch that takes its pivots from the first few points
-                return False
-            expected = whole.coordinates[row : row + 1].astype(np.float64)
-            with np.errstate(over="ignore"):
-                allowed = (
-                    2 * (whole.error * np.abs(expected).sum() + whole.noise)
-                    if whole.error
-                    else 2 * whole.noise
-                )
-            if (
-                alone is None
-                or alone.coordinates.shape != expected.shape
-                or np.abs(alone.coordinates - expected).max() > allowed
-            ):
-                return False
-        return True
+        return sketches.is_pointwise(self)
 
     @cached_property
     def _parameters(self) -> Table:
@@ -233,7 +207,7 @@ class Space:
         self.execution.meters.append(meters)
         # Compiled code holds these by address alone. They refer back weakly, so no cycle keeps the points.
         space = weakref.proxy(self)
-        self._held: list[Any] = [partial(Space._fail, space)]
+        self._held: list[Any] = [partial(fail, space)]
         fields: dict[str, Any] = {"fail": id(self._held[0]), "parameters": self._parameters.address}
         kernel = self.kernel
         if kernel and not self._is_logged:
@@ -324,28 +298,8 @@ class Space:
             first, second = self._numbers(np.array([i, j]))
             return f"rows {first} and {second} ({describe(self.points[i])} and {describe(self.points[j])})"
         query = f"query {i}" if self.query_numbers is None else f"row {self.query_numbers[i]}"
-        return f"{query} ({describe(self.queries[i])}) and {self._name(j)}"
+        return f"{query} ({describe(self.queries[i])}) and {self.name_point(j)}"
 
-    def _name(self, j: int) -> str:
+    def name_point(self, j: int) -> str:
+        """A point, likewise."""
         return f"row {self._numbers(np.array([j]))[0]} ({describe(self.points[j])})"
-
-    def _fail(self, cause: int, i: int, j: int, witness: int, distance: float, bound: float) -> float:
-        if cause == metering.STOPPED:
-            raise Stopped
-        if cause == metering.CRASHED:
-            raise MetricError(
-                "the compiled metric raised" + (f", at or after {self.name_pair(i, j)}" if i >= 0 else "")
-            )
-        if cause == metering.INVALID:
-            raise MetricError(
-                f"the metric returned {distance} for {self.name_pair(i, j)}; "
-                "a distance is finite and not negative"
-            )
-        source = (
-            f"their distances to {self._name(witness)}" if witness >= 0 else "its sketch, or hilbert=True,"
-        )
-        raise NotAMetricError(
-            f"the metric breaks its promise: {self.name_pair(i, j)} are {distance:.9g} apart, "
-            f"but by {source} they must be at {'least' if bound > distance else 'most'} {bound:.9g} apart. "
-            "If it is no metric, pass the bare function; if this is rounding, raise its tolerance"
-        )

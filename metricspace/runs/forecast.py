@@ -14,7 +14,7 @@ import psutil
 
 from metricspace.errors import BudgetExceeded, ConfigError
 from metricspace.execution import Execution
-from metricspace.limits import result_bytes
+from metricspace.limits import BYTES_A_PAIR, result_bytes
 from metricspace.options import RunOptions
 from metricspace.results.pairs import Pairs
 from metricspace.runs import tables
@@ -28,7 +28,6 @@ _TELLING = 200
 _PATIENCE_SECONDS, _PATIENCE_UNTIL_TELLING = 15.0, 120.0
 """A sample that takes longer is the last."""
 _SCREENED_AN_EVALUATION = 50
-_BYTES_A_PAIR = 40
 
 _log = logging.getLogger("metricspace")
 
@@ -94,7 +93,7 @@ def forecast(job: Job) -> Forecast:
     last, sizes = trials[-1], [trial.size for trial in trials]
     evaluations = _extrapolated(sizes, [trial.evaluations for trial in trials], n)
     seconds = last.seconds * _extrapolated(sizes, [trial.work for trial in trials], n) / max(last.work, 1)
-    answer = _BYTES_A_PAIR * last.pairs * (n / max(last.size, 1)) ** 2
+    answer = BYTES_A_PAIR * last.pairs * (n / max(last.size, 1)) ** 2
     if options.budget is not None and evaluations > options.budget:
         _log.warning(f"the run will probably need more than its budget of {options.budget:,} evaluations")
     if answer > result_bytes():
