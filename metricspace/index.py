@@ -12,7 +12,7 @@ from metricspace.errors import ConfigError, InputError
 from metricspace.execution import Execution
 from metricspace.options import Options, RunOptions
 from metricspace.plugin import Count, Number, Plugin
-from metricspace.points import as_points
+from metricspace.points import as_points, column_names, match_columns
 from metricspace.results.graph import Graph
 from metricspace.results.pairs import Pairs
 from metricspace.single import SingleQueries
@@ -34,6 +34,7 @@ class Index:
     """Exact neighbours of new queries among fixed points, under any metric.
 
     It keeps its own copy of an array or list. Several threads may query it at once, and it can be pickled.
+    A frame of queries is matched to a frame of points by the names of its columns.
     """
 
     def __init__(
@@ -55,13 +56,15 @@ class Index:
         )
         if not isinstance(method, NeighbourMethod):
             raise ConfigError(f"{method.label()} is not a neighbour method")
-        self._build(as_points(points).copy(), metric, method, settings)
+        self._build(as_points(points).copy(), metric, method, settings, column_names(points))
 
-    def _build(self, points: Any, metric: Any, method: NeighbourMethod, options: Options) -> None:
+    def _build(
+        self, points: Any, metric: Any, method: NeighbourMethod, options: Options, columns: list[Any]
+    ) -> None:
         if not len(points):
             raise InputError("an index needs at least one point")
-        self._recipe = points, metric, method, options
-        self._options, self._size = options, len(points)
+        self._recipe = points, metric, method, options, columns
+        self._options, self._size, self._columns = options, len(points), columns
         with Execution(options) as execution:
             self._space = Space.of(points, metric, execution)
             self._searcher = method.searcher(self._space)
@@ -88,14 +91,14 @@ class Index:
     def knn(self, queries: Any, k: int = 10, *, ties: Literal["index", "any"] = "index") -> Graph:
         """A row for each query: its `k` nearest points, sorted by (distance, index)."""
         if type(k) is not int or not 1 <= k <= self._size or ties != "index":
-            k = _Knn.create({"k": k, "ties": ties}).k
+            k = _Knn.create({"k": k, "ties": ties}, place="knn").k
             require_k(k, self._size, largest=self._size)
         return self._ask(queries, k=k, any_ties=ties == "any")
 
     def within(self, queries: Any, radius: float) -> Pairs:
         """Every query i and point j that are at most `radius` apart."""
         if type(radius) is not float or not 0 <= radius < np.inf:
-            radius = _Within.create({"radius": radius}).radius
+            radius = _Within.create({"radius": radius}, place="within").radius
         return self._ask(queries, radius=radius)
 
     def _ask(self, queries: Any, **question: Any) -> Any:
@@ -109,7 +112,7 @@ class Index:
                 del singles[next(iter(singles))]
             if result is not None:
                 return result
-        points = self._space.points
+        points, queries = self._space.points, match_columns(queries, self._columns)
         if (
             isinstance(points, np.ndarray)
             and points.ndim == 2

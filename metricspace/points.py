@@ -13,6 +13,7 @@ from metricspace.limits import require_room
 # Compiled kernels read these types as they are, since each converts to float64 exactly.
 _NATIVE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
 _REAL = int | float | np.integer | np.floating | np.bool_
+_EXACT = 2.0**53  # float64 holds every integer below this
 
 
 def as_points(points: Any) -> Any:
@@ -36,6 +37,25 @@ def as_points(points: Any) -> Any:
     )
 
 
+def column_names(points: Any) -> list[Any]:
+    """The names of a frame's columns. Other points have none."""
+    if hasattr(points, "collect_schema"):
+        return list(points.collect_schema())
+    return list(getattr(points, "columns", ()))
+
+
+def match_columns(queries: Any, names: list[Any]) -> Any:
+    """Queries with their columns in the order of the points' `names`, where both are frames."""
+    given = column_names(queries) if names else []
+    if given == names or all(given[at : at + 1] == [name] for at, name in enumerate(names) if name in given):
+        return queries
+    if len(given) == len(names) == len(set(names)) and set(given) == set(names):
+        return queries[names] if hasattr(queries, "iloc") else queries.select(names)
+    raise InputError(
+        f"the queries have the columns {reprlib.repr(given)}, but the points have {reprlib.repr(names)}"
+    )
+
+
 def _from_sparse(matrix: Any) -> np.ndarray:
     """Metrics read dense rows."""
     what = f"the sparse matrix of shape {matrix.shape}, as dense rows,"
@@ -48,11 +68,13 @@ def _from_frame(frame: Any) -> np.ndarray:
     rows = np.asarray(frame)
     if hasattr(frame, "isna"):
         rows = frame.to_numpy(na_value=np.nan) if rows.dtype.kind == "O" else rows
-    if rows.dtype.kind != "O":
-        return rows
-    if not all(isinstance(value, _REAL) for value in rows.flat):
-        return rows[:, 0] if rows.shape[1] == 1 else rows
-    return rows.astype(np.float64)
+    if rows.dtype.kind == "O":
+        if not all(isinstance(value, _REAL) for value in rows.flat):
+            return rows[:, 0] if rows.shape[1] == 1 else rows
+        rows = rows.astype(np.float64)
+    if _may_be_rounded(rows):  # integers become floats beside a column of floats
+        _require_exact(frame.astype(object).to_numpy() if hasattr(frame, "iloc") else frame.rows(), rows)
+    return rows
 
 
 def as_vectors(points: Any) -> np.ndarray:
@@ -81,6 +103,8 @@ def as_vectors(points: Any) -> np.ndarray:
     vectors = np.require(vectors, vectors.dtype if vectors.dtype in _NATIVE else np.float64, ["C", "A"])
     if vectors.dtype.kind == "f":
         _require_finite(vectors)
+    if not (isinstance(points, np.ndarray) and points.dtype.kind == "f") and _may_be_rounded(vectors):
+        _require_exact(points, vectors)
     return vectors
 
 
@@ -104,6 +128,23 @@ def _require_finite(vectors: np.ndarray) -> None:
             row, column = np.argwhere(~finite)[0].tolist()
             value = "NaN" if np.isnan(vectors[start + row, column]) else "an infinity"
             raise PointError(start + row, f"has {value} in column {column}; coordinates must be finite")
+
+
+def _may_be_rounded(values: np.ndarray) -> bool:
+    return values.dtype == np.float64 and max(values.max(initial=0), -values.min(initial=0)) >= _EXACT
+
+
+def _require_exact(points: Any, vectors: np.ndarray) -> None:
+    """Refuse integers that float64 has rounded, such as times in nanoseconds, whose gaps would be wrong."""
+    for row in np.flatnonzero((np.abs(vectors) >= _EXACT).any(axis=1)).tolist():
+        given = np.array(points[row], dtype=object).flat
+        for column, (value, rounded) in enumerate(zip(given, vectors[row].tolist(), strict=False)):
+            if isinstance(value, int | np.integer) and int(value) != rounded:
+                raise PointError(
+                    row,
+                    f"has {value} in column {column}, an integer that float64 cannot hold; "
+                    "subtract a common offset, or convert the points to float to accept the rounding",
+                )
 
 
 def _first_bad_row(points: Sequence[Any]) -> InputError:

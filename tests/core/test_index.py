@@ -2,6 +2,8 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,3 +70,13 @@ def test_a_sketch_that_depends_on_the_other_points_does_not_mislead_queries():
     points = np.random.default_rng(3).random((300, 2))
     index, slow = (ms.Index(points, metric=Centred(), algorithm=a) for a in ("all_knn", "brute_force"))
     oracle.assert_same(index.knn(points[:3] / 2, 3), slow.knn(points[:3] / 2, 3))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pl.LazyFrame])
+def test_frames_of_queries_are_matched_by_column_name(frame):
+    index = pickle.loads(pickle.dumps(ms.Index(frame({"x": [0, 9], "y": [9, 0]}))))
+    assert index.knn(frame({"y": [9], "x": [0]}), 1).indices.tolist() == [[0]]
+    assert index.within(frame({"y": [9], "x": [0]}), 1).j.tolist() == [0]
+    assert index.knn(frame({"east": [9], "north": [0]}), 1).indices.tolist() == [[1]]
+    with pytest.raises(ms.InputError, match=r"columns \['y', 'z'\], but the points have \['x', 'y'\]"):
+        index.knn(frame({"y": [9], "z": [0]}), 1)

@@ -47,3 +47,25 @@ def test_a_single_column_of_text_is_strings(frame):
 def test_faults_are_named(points, message):
     with pytest.raises(ms.MetricSpaceError, match=message):
         ms.all_knn(points, k=1)
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        [2**60, 2**60 + 1],
+        [[0.5, 2**60], [0.5, -(2**60) - 1]],
+        [2**70, 2**70 + 1],
+        np.array([2**53, 2**53 + 1]),
+        np.array([0, 2**64 - 1], np.uint64),
+        pd.DataFrame({"time": [2**60, 2**60 + 1]}),
+        pd.DataFrame({"time": [2**60, 2**60 + 1], "x": [0.5, 0.5]}),
+        pl.DataFrame({"time": [2**60, 2**60 + 1], "x": [0.5, 0.5]}),
+    ],
+)
+def test_integers_are_never_rounded(points):
+    with pytest.raises(ms.InputError, match=r"row 1 has .* an integer that float64 cannot hold"):
+        ms.all_knn(points, k=1)
+
+
+def test_large_integers_that_float64_holds_are_taken():
+    assert ms.all_knn([2**60, 2**60 + 256], k=1).distances.tolist() == [[256], [256]]
