@@ -1,6 +1,7 @@
 """The limit on a result's size."""
 
 import functools
+import sys
 from pathlib import Path
 
 import psutil
@@ -35,3 +36,14 @@ def require_room(size: float, what: str, remedy: str) -> None:
             f"{what} would take {size / 1e9:,.1f} GB, and the limit is half the memory, "
             f"{limit / 1e9:,.1f} GB; {remedy}"
         )
+
+
+def peak_memory() -> int:
+    """The most memory that this process has held, in bytes."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    if sys.platform == "linux":  # where `ru_maxrss` starts from that of the program that launched this one
+        return 1024 * int(Path("/proc/self/status").read_bytes().partition(b"VmHWM:")[2].split()[0])
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

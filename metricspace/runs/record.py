@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from metricspace.dataset import Data
 from metricspace.metrics import Metric
@@ -63,12 +61,3 @@ def describe_input(job: Job, data: Data) -> dict[str, Any]:
         for point in data.points:
             digest.update(repr(plain(point) if isinstance(point, np.ndarray) else point).encode() + b"\n")
     return {"n": len(data.points), "sha256": digest.hexdigest(), "of": source, "read": data.summary}
-
-
-def peak_memory() -> int:
-    """The most memory that this process has held, in bytes."""
-    if sys.platform == "win32":
-        return psutil.Process().memory_info().peak_wset
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

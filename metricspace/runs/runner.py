@@ -21,6 +21,7 @@ from metricspace.atomic import whole_file
 from metricspace.dataset import Data
 from metricspace.display.plane import with_plane
 from metricspace.errors import ConfigError, InputError, MetricSpaceError, PluginError, PointError
+from metricspace.limits import peak_memory
 from metricspace.metrics import Metric
 from metricspace.options import RunOptions
 from metricspace.points import as_points
@@ -208,7 +209,7 @@ def _to_folder(job: Job, folder: Path) -> Result:
         "input": record.describe_input(job, data),
         "started": started.isoformat(timespec="seconds"),
         "seconds": time.perf_counter() - clock,
-        "peak_memory_bytes": record.peak_memory(),
+        "peak_memory_bytes": peak_memory(),
     }
     storage.store(with_plane(result, data.points, metric), folder, about)
     return result

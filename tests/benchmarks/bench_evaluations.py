@@ -7,7 +7,6 @@ import array
 import functools
 import math
 import multiprocessing
-import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -16,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import metricspace as ms
+from metricspace.limits import peak_memory
 from tests.benchmarks.inputs import fashion_mnist, uniform
 
 N = 10_000
@@ -148,7 +148,7 @@ def _run_cube(n, hilbert):
     return (
         time.process_time() - start,
         cost.evaluations / n,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        peak_memory(),
     )
 
 
@@ -160,7 +160,7 @@ def growth():
             small, large = pool.map(_run_cube, (N, 10 * N), (hilbert, hilbert))
         print(
             f"Uniform 8-D, {10 * N:,} points, hilbert={hilbert}: {large[1]:.1f} per element, "
-            f"{large[2] / 1024:,.0f} MB (must: 2,000), {large[0]:.1f} s, "
+            f"{large[2] / 1e6:,.0f} MB (must: 2,000), {large[0]:.1f} s, "
             f"which is {large[0] / small[0]:.1f}× the time of {N:,} (must: 25×)"
         )
 

@@ -14,11 +14,12 @@ from tests.benchmarks.harness import CORES
 from tests.benchmarks.inputs import uniform
 
 PEAK = """
-import resource, numpy as np, metricspace as ms
+import numpy as np, metricspace as ms
+from metricspace.limits import peak_memory
 points = np.random.default_rng(0).random(({n}, {dimension}))
 graph = ms.all_knn(points, 10)
 data = points.nbytes + graph.indices.nbytes + graph.distances.nbytes
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, 300 + 3 * data / 2**20)
+print(peak_memory() / 1e6, 300 + 3 * data / 1e6)
 """
 
 

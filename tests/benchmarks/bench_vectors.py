@@ -22,7 +22,7 @@ def knn(name, make, rivals, *, k=10, **targets):
 
 
 def cube(n, dimension, *, k=10, **targets):
-    rivals = peers.TREES if dimension <= 8 else peers.FLAT | peers.TREES
+    rivals = peers.TREES if dimension <= 8 else peers.FLAT | (peers.TREES if dimension <= 32 else {})
     name = f"{n:,} × {dimension}, uniform" + (f", k={k}" if k != 10 else "")
     dense = n * n / 2 * dimension if dimension >= 16 and n >= 100_000 and k == 10 else 0
     return knn(name, partial(uniform, n, dimension), rivals, k=k, dense=dense, **targets)

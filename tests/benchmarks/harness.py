@@ -8,13 +8,14 @@ group. Run one topic with `python -m tests.benchmarks TOPIC --data FOLDER [--onl
 import importlib
 import multiprocessing
 import os
-import resource
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+
+from metricspace.limits import peak_memory
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -61,7 +62,7 @@ def _compete(module, name, contestant, data, pipe):
         answer = run(given)
         times.append(time.perf_counter() - start)
         pipe.send("ran")
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    megabytes = peak_memory() / 1e6
     pipe.send(Lap(min(times), megabytes, np.asarray(race.summary(answer), float)))
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from metricspace import compiled
 from metricspace.compiled import simd
 
-# Ten vector registers: enough to hide the latency, and few enough not to spill.
-MULTIPLY_ADDS = 10 * simd.REGISTER_BYTES // 4
+# Eight vector registers keep two units with a latency of four cycles busy.
+MULTIPLY_ADDS = 8 * simd.REGISTER_BYTES // 4
 _START = np.arange(MULTIPLY_ADDS, dtype=np.float32)
 
 
@@ -15,4 +15,4 @@ def spin(steps):
     sums = simd.load(_START, 0, MULTIPLY_ADDS)
     for _ in range(steps):
         sums = simd.multiply_add(sums, 0.5, 1.0)
-    return simd.lane(sums, steps % MULTIPLY_ADDS)
+    return simd.total(sums)
