@@ -26,6 +26,8 @@ from metricspace.results.base import Cost, Result
 
 _SLICE = 2048
 _PAIRS_A_CORE = 256
+# Every bound multiplies the noise, and Intel's processors take a hundred cycles over a subnormal product.
+_LEAST_NOISE = 1e-290
 
 
 class Space:
@@ -229,6 +231,7 @@ class Space:
                 "noise": kernel.noise if kernel else 0.0,
                 "batch": 4096 if is_batched(self.metric) else 64,
             }
+        fields["noise"] = fields["noise"] and max(fields["noise"], _LEAST_NOISE)
         for name, value in fields.items():
             meters[name] = value
         return meters
