@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from metricspace.compiled.collector import NOBODY, Collector
-from metricspace.compiled.decorators import jit
 from metricspace.limits import BYTES_A_PAIR, require_room, result_bytes
+from metricspace.ordering import Chunk, in_order
 from metricspace.results.graph import Graph
 from metricspace.results.pairs import Pairs
 from metricspace.space import Space
 
 _BUFFER = 2**14
-_GAPS = (1_000_003, 181_787, 44_842, 19_930, 8_858, 3_937, 1_750, 701, 301, 132, 57, 23, 10, 4, 1)
 
 
 class Answer:
@@ -29,7 +28,7 @@ class Answer:
         self.indices = np.empty((space.rows, k), np.int64)
         self._blank = True
         self._collectors: dict[int, tuple[Collector, Any]] = {}
-        self._chunks: list[tuple[np.ndarray, np.ndarray]] = []
+        self._chunks: list[Chunk] = []
         self._pairs = 0
         self._lock = threading.Lock()
 
@@ -106,68 +105,6 @@ class Answer:
             return Graph(self.indices, self.distances, **fields)
         for _, spill in collectors.values():
             spill()
-        space, rows, brief = self.space, self.space.rows, self._pairs < 20_000
-        cursors = np.zeros(rows + 1, np.int64)
-        for ends, _ in self._chunks:
-            _count_rows(ends, cursors[1:])
-        starts = np.cumsum(cursors)
-        cursors[:] = starts
-        i, j, distances = (
-            np.empty(self._pairs, np.int64),
-            np.empty(self._pairs, np.int64),
-            np.empty(self._pairs),
-        )
-        shares = max(space.workers, self._pairs >> 25)
-        cuts = [0, *np.searchsorted(starts, np.arange(1, shares) * self._pairs // shares).tolist(), rows]
-
-        def arrange(_: Any, share: int) -> None:
-            for chunk in self._chunks:
-                _deal(*chunk, cuts[share], cuts[share + 1], cursors, j, distances)
-            _sort_rows(starts, cuts[share], cuts[share + 1], i, j, distances)
-
-        space.map(arrange, range(shares), brief=brief)
+        pairs = in_order(self.space, self._chunks)
         self._chunks.clear()
-        return Pairs(i, j, distances, rows=rows, **fields)
-
-
-@jit
-def _count_rows(ends: np.ndarray, counts: np.ndarray) -> None:
-    for pair in ends:
-        counts[pair >> 32] += 1
-
-
-@jit
-def _deal(
-    ends: np.ndarray,
-    found: np.ndarray,
-    first: int,
-    last: int,
-    cursors: np.ndarray,
-    j: np.ndarray,
-    distances: np.ndarray,
-) -> None:
-    for t in range(len(ends)):
-        row = ends[t] >> 32
-        if first <= row < last:
-            at = cursors[row]
-            cursors[row] = at + 1
-            j[at], distances[at] = ends[t] & 0xFFFFFFFF, found[t]
-
-
-@jit
-def _sort_rows(
-    starts: np.ndarray, first: int, last: int, i: np.ndarray, j: np.ndarray, distances: np.ndarray
-) -> None:
-    """Shell's sort of each row by j: a plain insertion sort for the short rows that are usual."""
-    for row in range(first, last):
-        start, stop = starts[row], starts[row + 1]
-        for t in range(start, stop):
-            i[t] = row
-        for step in range(0 if stop - start > 24 else len(_GAPS) - 1, len(_GAPS)):
-            gap = _GAPS[step]
-            for t in range(start + gap, stop):
-                other, distance, at = j[t], distances[t], t
-                while at - gap >= start and j[at - gap] > other:
-                    j[at], distances[at] = j[at - gap], distances[at - gap]
-                    at -= gap
-                j[at], distances[at] = other, distance
+        return Pairs(*pairs, rows=self.space.rows, **fields)

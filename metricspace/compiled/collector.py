@@ -1,6 +1,6 @@
 """Where methods put what they find: the k-best list, the tie rule and the radius collector."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,17 +56,60 @@ def admits(found: Collector, i: int, j: int, distance: float) -> bool:
 
 
 @inline
-def settle(found: Collector, i: int, place: int, j: int, distance: float) -> None:
-    """Insert j among the first `place` neighbours of row i, which are sorted, overwriting the next."""
+def _follows(distance: Any, j: Any, other_distance: float, other: int) -> Any:
+    """The order of a row, for numbers or vectors."""
+    return (distance > other_distance) | ((distance == other_distance) & (j > other))
+
+
+@inline
+def _settle(found: Collector, i: int, place: int, j: int, distance: float, shift: int) -> int:
+    """Move those of a row's first `place` neighbours that follow j back by `shift`, and put j before them.
+
+    Returns how many stayed.
+    """
     distances, indices = found.distances[i], found.indices[i]
-    at = np.uint64(place)
+    at, step = np.uint64(place), np.uint64(shift - 1)
     while at:
         before = at - np.uint64(1)
         if distances[before] < distance or (distances[before] == distance and indices[before] < j):
             break
-        distances[at], indices[at] = distances[before], indices[before]
+        distances[at + step], indices[at + step] = distances[before], indices[before]
         at = before
-    distances[at], indices[at] = distance, j
+    distances[at + step], indices[at + step] = distance, j
+    return np.int64(at)
+
+
+@inline
+def _insert(found: Collector, i: int, place: int, j: int, distance: float, shift: int) -> int:
+    """The same, eight at a time, with no branch on where j lands among them."""
+    distances, indices = row(found.distances, i), row(found.indices, i)
+    while place >= 8:
+        others, others_at, to = (
+            simd.load(indices, place - 8, 8),
+            simd.load(distances, place - 8, 8),
+            place - 8 + shift,
+        )
+        behind = _follows(others_at, others, distance, j)
+        simd.store(distances, to, simd.where(behind, others_at, simd.load(distances, to, 8)))
+        simd.store(indices, to, simd.where(behind, others, simd.load(indices, to, 8)))
+        if simd.bits(behind) != 255:
+            place -= simd.popcount(simd.bits(behind))
+            distances[place + shift - 1], indices[place + shift - 1] = distance, j
+            return place
+        place -= 8
+    return _settle(found, i, place, j, distance, shift)
+
+
+@inline
+def settle(found: Collector, i: int, place: int, j: int, distance: float) -> None:
+    """Insert j among the first `place` neighbours of row i, which are sorted, overwriting the next."""
+    _settle(found, i, place, j, distance, 1)
+
+
+@inline
+def insert(found: Collector, i: int, place: int, j: int, distance: float) -> None:
+    """`settle`, for a j that may land anywhere, and not just near the end."""
+    _insert(found, i, place, j, distance, 1)
 
 
 @inline
@@ -74,19 +117,23 @@ def offer(found: Collector, i: int, j: int, distance: float) -> bool:
     """Give j to row i of a k-best list, if it wants it. The same j must not be offered to a row twice."""
     if not admits(found, i, j, distance):
         return False
-    distances, indices, place = row(found.distances, i), row(found.indices, i), found.indices.shape[1] - 1
-    while place >= 8:  # eight at a time, with no branch on where j lands among them
-        others, others_at = simd.load(indices, place - 8, 8), simd.load(distances, place - 8, 8)
-        behind = (others_at > distance) | ((others_at == distance) & (others > j))
-        simd.store(distances, place - 7, simd.where(behind, others_at, simd.load(distances, place - 7, 8)))
-        simd.store(indices, place - 7, simd.where(behind, others, simd.load(indices, place - 7, 8)))
-        moved = simd.popcount(simd.bits(behind))
-        place -= moved
-        if moved < 8:
-            distances[place], indices[place] = distance, j
-            return True
-    settle(found, i, place, j, distance)
+    insert(found, i, found.indices.shape[1] - 1, j, distance)
     return True
+
+
+@jit
+def offer_sorted(found: Collector, i: int, others: np.ndarray, distances: np.ndarray) -> None:
+    """`offer` many points that are sorted as a row is. It moves each neighbour once, not once for each."""
+    place, count = found.indices.shape[1], len(others)
+    for _ in range(len(others)):  # so many of the last must go, from the row or from the newcomers
+        last = max(place - 1, 0)
+        loses = _follows(
+            distances[count - 1], others[count - 1], found.distances[i, last], found.indices[i, last]
+        )
+        loses |= place == 0
+        count, place = count - loses, place - (not loses)
+    for t in range(count - 1, -1, -1):
+        place = _insert(found, i, place, others[t], distances[t], t + 1)
 
 
 @jit

@@ -19,6 +19,9 @@ from metricspace.compiled.simd import item, prefetch
 
 # How many rows are fetched from memory at once, before any is needed.
 _AHEAD = 512
+_LINE = 64
+# Of a long row, so many lines are fetched shortly before its turn.
+_LINES = 32
 
 
 class Batch(NamedTuple):
@@ -160,8 +163,17 @@ def _each_pair(function: Compiled) -> Compiled:
         for first in range(0, len(pairs.i), _AHEAD):
             last = min(first + _AHEAD, len(pairs.i))
             for t in range(first, last):
-                prefetch(row(right, item(pairs.j, t)), 0)
+                ahead = row(right, item(pairs.j, t))
+                prefetch(ahead, 0)
+                prefetch(ahead, min(len(ahead) - 1, _LINE // ahead.itemsize))
+            long = len(ahead) * ahead.itemsize > 3 * _LINE
             for t in range(np.uint64(first), np.uint64(last)):
+                if long:
+                    ahead = row(right, item(pairs.j, min(np.int64(t) + 2, last - 1)))
+                    for at in range(
+                        0, min(len(ahead), _LINES * _LINE // ahead.itemsize), _LINE // ahead.itemsize
+                    ):
+                        prefetch(ahead, at)
                 pairs.out[t] = function(
                     row(left, pairs.i[t]), row(right, pairs.j[t]), parameters, pairs.bounds[t]
                 )

@@ -75,6 +75,33 @@ def test_principal_axes_lose_no_neighbour(dtype, rank):
     oracle.assert_same(*both(ms.all_knn, points, 6))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("rank", "dimension", "dense"), [(3, 70, False), (25, 90, True), (41, 41, True)])
+def test_single_queries_on_every_filter(metric, rank, dimension, dense):
+    rng = np.random.default_rng(8)
+    points = rng.normal(size=(5020, rank)) @ np.linalg.qr(rng.normal(size=(dimension, rank)))[0].T
+    queries = points[:20] * rng.choice([1, 1, 30, 1e-3, 1e40], (20, 1))
+    ours, expected = both(ms.Index, points[20:], metric=metric)
+    assert bool(ours._searcher.panels) == dense
+    for query in queries:
+        graph = expected.knn([query], 7)
+        oracle.assert_same(ours.knn(query, 7), graph)
+        radius = float(graph.distances[0, -1])
+        oracle.assert_same(ours.within(query, radius), expected.within([query], radius))
+    assert all(single._ask for single in ours._threads.singles.values())
+
+
+@given(st.integers(96, 400), st.sampled_from(["index", "any"]), st.integers(1, 3))
+def test_a_scan_for_many_neighbours_equals_brute_force(k, ties, workers):
+    rng = np.random.default_rng(k)
+    words = ["".join(rng.choice(list("abc"), rng.integers(9))) for _ in range(k + rng.integers(21, 900))]
+    points, queries, options = words[20:], words[:20], {"metric": "edit_distance", "workers": workers}
+    asked = (index.knn(queries, k, ties=ties) for index in both(ms.Index, points, **options))
+    for ours, expected in (both(ms.all_knn, points, k, ties=ties, **options), asked):
+        np.testing.assert_array_equal(ours.distances, expected.distances)
+        assert ties == "any" or np.array_equal(ours.indices, expected.indices)
+
+
 @pytest.mark.parametrize("dimension", [3, 40])
 def test_counts_do_not_depend_on_the_workers(dimension):
     points = np.random.default_rng(3).random((12_000, dimension))

@@ -64,8 +64,12 @@ def block(
     rows_allow: np.ndarray,
     columns_allow: Any,
     out: np.ndarray,
+    upcoming: int | None,
 ) -> bool:
-    """Whether any pair of eight rows and a slab passes. If so, `out` has all their sums."""
+    """Whether any pair of eight rows and a slab passes. If so, `out` has all their sums.
+
+    Meanwhile it fetches from memory the slab at any column `upcoming`.
+    """
     pairs, stages = left.words.shape[1], len(grid.stages) - 1
     a, b = (row >> 5) * pairs * TILE + (row & 31), (column >> 5) * pairs * TILE + (column & 31)
     h, g = (row >> 5) * stages * TILE + (row & 31), (column >> 5) * stages * TILE + (column & 31)
@@ -94,6 +98,8 @@ def block(
             s2, s3 = _products(s2, slab, own[2]), _products(s3, slab, own[3])
             s4, s5 = _products(s4, slab, own[4]), _products(s5, slab, own[5])
             s6, s7 = _products(s6, slab, own[6]), _products(s7, slab, own[7])
+            if upcoming is not None:
+                simd.prefetch(right.words, (upcoming >> 5) * pairs * TILE + (upcoming & 31) + at)
             at += TILE
         own = _eight(rows_allow, 0)
         signs = spare(s0, columns_allow, own[0]) & spare(s1, columns_allow, own[1])

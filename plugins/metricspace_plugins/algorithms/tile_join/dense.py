@@ -111,5 +111,15 @@ def _scan(left: Panels, right: Panels, grid: Grid, meeting: compiled.Meeting) ->
                 columns_allow, column = simd.load(right_allow, b * TILE + lane, SLAB), first_column + lane
                 for place in range(0, rows, ROWS):
                     rows_allow, row = left_allow[a * TILE + place :], first_row + place
-                    if block(grid, left, right, row, column, rows_allow, columns_allow, sums):
+                    if block(
+                        grid,
+                        left,
+                        right,
+                        row,
+                        column,
+                        rows_allow,
+                        columns_allow,
+                        sums,
+                        None,
+                    ):
                         _report(grid, left, right, meeting, row, column, rows_allow, columns_allow, sums)

@@ -10,14 +10,14 @@ import numpy as np
 
 import metricspace as ms
 from metricspace import compiled
-from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame, Placed, Rule, move
+from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame, Placed
 from metricspace_plugins.algorithms.tile_join.panels import Grid, Panels, pack
 from metricspace_plugins.algorithms.tile_join.passes import search_tiles
 from metricspace_plugins.algorithms.tile_join.queries import Queries, Search, new_work
 from metricspace_plugins.algorithms.tile_join.refine import new_side
-from metricspace_plugins.algorithms.tile_join.split import FAN
+from metricspace_plugins.algorithms.tile_join.single import one_at_a_time
 from metricspace_plugins.algorithms.tile_join.sweep import Sweep
-from metricspace_plugins.algorithms.tile_join.tree import Tree, child_keys, least_lane
+from metricspace_plugins.algorithms.tile_join.tree import Tree, nearest_tile
 from metricspace_plugins.algorithms.tile_join.walk import new_walk
 
 _NO_HOMES = np.empty(0, np.int32)
@@ -47,7 +47,7 @@ class ListSearch(ms.Searcher):
         tiles, threads = -(-space.rows // TILE), threading.local()
         group = 1 << (int(space.meter["batch"]) // (TILE * max(answer.k, 8))).bit_length()
         cells = (answer.k or 1000) * len(self.frame.centre) + (len(space) // 100 if self.panels else 0)
-        brief = space.kernel is not None and space.rows * cells <= 20_000
+        brief = space.kernel is not None and space.rows * cells <= 60_000
         step = tiles if brief else group * max(1, min(256, tiles // (16 * cores)) // group)
         answer.will_overwrite()
 
@@ -66,23 +66,11 @@ class ListSearch(ms.Searcher):
         )
 
     def single(self, space: ms.Space, answer: ms.Answer) -> Callable[[], None] | None:
-        if self.panels or self.frame.axes is not None or not space.sketch:
+        if not space.sketch:
             return None
-        meter, sketch, frame = space.meter, space.sketch, self.frame
         answer.will_overwrite()
-        coordinates = sketch.coordinates.astype(np.float64, copy=False)
-        search = self._new_search(meter, answer, *self._arrange(space), 1)
-        table = compiled.Table((search, frame.centre, coordinates))
-        if coordinates is space.queries and not sketch.noise:
-            return partial(_search_one, meter, table, frame.rule.absolute)
-
-        def ask() -> None:
-            fresh = space.metric.sketch(space.queries)
-            fresh = fresh if isinstance(fresh, ms.Sketch) else ms.Sketch(np.asarray(fresh))
-            coordinates[:] = fresh.coordinates
-            _search_one(meter, table, frame.rule_for(fresh).absolute)
-
-        return ask
+        search = self._new_search(space.meter, answer, *self._arrange(space), 1)
+        return one_at_a_time(space, self.frame, self.tree, search)
 
     def _new_search(
         self, meter: compiled.Meter, answer: ms.Answer, queries: Queries, layout: Any, group: int
@@ -126,31 +114,10 @@ class ListSearch(ms.Searcher):
         return Queries(placed.margins[order], homes[order], new_side(order)), tiles
 
 
-@compiled.inline
-def _nearest_tile(tree: Tree, point: np.ndarray) -> int:
-    """The tile that a greedy descent from the root ends in."""
-    node = 0
-    for level in range(len(tree.levels) - 1, -1, -1):
-        node = node * FAN + least_lane(child_keys(tree, tree.levels[level] + node, point))
-    return node
-
-
 @compiled.allocating
 def _route(tree: Tree, placed: Placed, homes: np.ndarray, start: int) -> None:
     point = np.empty(tree.tiles.shape[1], tree.tiles.dtype)
     for query in range(len(homes)):
         for column in range(len(point)):
             point[column] = placed.columns[column, start + query]
-        homes[query] = _nearest_tile(tree, point)
-
-
-@compiled.jit
-def _search_one(meter: compiled.Meter, table: compiled.Table, absolute: float) -> None:
-    search, centre, coordinates = compiled.contents(table)
-    rule, walk = search.rule, search.walk
-    rule = Rule(rule.norm, rule.scale, rule.growth, rule.relative, absolute, rule.clip, rule.looseness)
-    move(rule, centre, coordinates, walk.points, search.queries.margins)
-    for column in range(len(centre)):
-        walk.tiles[0, column, 0] = walk.points[0, column]
-    search.queries.homes[0] = _nearest_tile(walk.tree, compiled.row(walk.points, 0))
-    search_tiles(meter, search, np.int64(0), np.int64(1))
+        homes[query] = nearest_tile(tree, point)

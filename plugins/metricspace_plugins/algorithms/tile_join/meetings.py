@@ -15,6 +15,7 @@ import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
 from metricspace_plugins.algorithms.schedule import cut, rounds
+from metricspace_plugins.algorithms.tile_join.inboxes import deliver, new_inboxes, post
 from metricspace_plugins.algorithms.tile_join.refine import (
     Candidates,
     Side,
@@ -23,6 +24,7 @@ from metricspace_plugins.algorithms.tile_join.refine import (
     new_side,
     refine,
     refresh,
+    wants,
 )
 
 _BLOCKS = 32
@@ -42,6 +44,8 @@ class Join(NamedTuple):
     right: Side
     candidates: Candidates
     batch: compiled.Batch
+    inboxes: Any
+    """`Inboxes`, or None."""
 
 
 class ScanSearch(ms.Searcher):
@@ -86,17 +90,20 @@ class ScanSearch(ms.Searcher):
         read_rows(np.arange(space.rows))
         room = int(np.diff(tiles.starts).max() * np.diff(self.tiles.starts).max()) + 64
         threads = threading.local()
+        inboxes = new_inboxes(answer.collector()) if self.scan.exact else None
 
         def task(meter: compiled.Meter, block: Any) -> None:
             if not hasattr(threads, "join"):
                 # Named here, so that the queries' table lives as long as the task that reads it by address.
                 tables = table.address, self._table.address, self._parameters.address
-                scratch = new_candidates(room), new_batch(meter["batch"])
+                scratch = new_candidates(room), new_batch(meter["batch"]), inboxes
                 threads.join = Join(answer.collector(), entry, tables, self.scan.exact, left, right, *scratch)
             pairs = pairs_of(block)
             # Brief work runs on the caller's thread, which can take a Ctrl-C only between compiled calls.
             for at in range(0, len(pairs), _PART):
                 _meet(meter, threads.join, pairs[at : at + _PART])
+            for tile in np.unique(pairs if own else block).tolist() if inboxes else ():
+                _deliver_all(threads.join, tiles.starts[tile], tiles.starts[tile + 1])
 
         def pairs_of(block: Any) -> np.ndarray:
             if not own:
@@ -219,17 +226,35 @@ def _start(
 
 
 @compiled.inline
-def _give(found: compiled.Collector, side: Side, position: int, other: int, distance: float) -> None:
+def _give(
+    found: compiled.Collector, inboxes: Any, side: Side, position: int, other: int, distance: float
+) -> None:
     # The radius lies beside those of its tile, while the row is seldom in the cache.
-    if distance <= simd.item(side.radii, position) and compiled.offer(
-        found, simd.item(side.order, position), other, distance
-    ):
-        _read(found, side, position)
+    if not wants(side, position, distance, other):
+        return
+    row = simd.item(side.order, position)
+    if inboxes is None:
+        compiled.offer(found, row, other, distance)
+    elif post(inboxes, position, other, distance):
+        deliver(inboxes, position, found, row)
+    else:
+        return
+    _read(found, side, position)
+
+
+@compiled.jit
+def _deliver_all(join: Join, start: int, stop: int) -> None:
+    inboxes = join.inboxes
+    for position in range(start, stop):
+        if inboxes.counts[position]:
+            deliver(inboxes, position, join.found, join.left.order[position])
+            _read(join.found, join.left, position)
 
 
 @compiled.inline
-def _accept(found: compiled.Collector, left: Side, right: Side, reported: Candidates, count: int) -> None:
+def _accept(join: Join, count: int) -> None:
     """Hand over the distances that an exact scan reported."""
+    found, left, right, reported = join.found, join.left, join.right, join.candidates
     for t in range(count):
         a, b, distance = (
             simd.item(reported.left, t),
@@ -238,8 +263,8 @@ def _accept(found: compiled.Collector, left: Side, right: Side, reported: Candid
         )
         i, j = simd.item(left.order, a), simd.item(right.order, b)
         if found.indices.shape[1]:
-            _give(found, left, a, j, distance)
-            _give(found, right, b, i, distance)
+            _give(found, join.inboxes, left, a, j, distance)
+            _give(found, join.inboxes, right, b, i, distance)
         else:
             compiled.collect(found, i, j, distance)
 
@@ -270,7 +295,7 @@ def _meet(meter: compiled.Meter, join: Join, pairs: np.ndarray) -> None:
                 meter, join.entry, join.tables[0], join.tables[1], join.tables[2], meeting
             )
             if join.exact:
-                _accept(found, left, right, reported, count)
+                _accept(join, count)
             else:
                 refine(meter, found, left, right, reported, count, join.batch)
             if counts[3] == 0:

@@ -65,14 +65,9 @@ def pack(space: ms.Space, grid: Grid, placed: Placed, order: np.ndarray) -> Pane
     """The points at `order`. One that is too long is pulled in along its ray, which shortens no bound."""
     columns, n = placed.columns, len(order)
     count, pairs = columns.shape[1] // TILE, int(grid.stages[-1])
-    lengths = np.sqrt(np.einsum("ij,ij->j", columns[:, :n], columns[:, :n], dtype=np.float64))
-    sources, factors, margins = (
-        np.zeros(count * TILE, np.int32),
-        np.zeros(count * TILE),
-        np.zeros(count * TILE),
-    )
-    sources[:n], factors[:n] = order, _LONGEST / np.maximum(lengths[order], _LONGEST / grid.units)
-    margins[:n] = placed.margins[order].astype(np.float64) * grid.units + grid.rounding
+    sources, (factors, margins) = np.zeros(count * TILE, np.int32), np.zeros((2, count * TILE))
+    sources[:n] = order
+    _scale(grid, placed, sources[:n], np.empty(n), factors, margins)
     words, halves = (
         compiled.aligned((count, pairs, TILE), np.int32),
         compiled.aligned((count, len(grid.stages) - 1, TILE), np.int32),
@@ -86,6 +81,36 @@ def pack(space: ms.Space, grid: Grid, placed: Placed, order: np.ndarray) -> Pane
         lambda _, at: _measure(grid, panels, at, min(at + step, count)), range(0, count, step), brief=brief
     )
     return panels
+
+
+@compiled.inline
+def pack_first(grid: Grid, placed: Placed, panels: Panels) -> None:
+    """`pack` one point again, into its own panel."""
+    sources, factors = simd.scratch(np.int32, 1), simd.scratch(np.float64, 1)
+    sources[0] = 0
+    _scale(grid, placed, sources, simd.scratch(np.float64, 1), factors, panels.margins)
+    _round(placed.columns, sources, factors, panels.words, np.int64(0), panels.words.shape[1])
+    _measure(grid, panels, np.int64(0), np.int64(1))
+
+
+@compiled.jit
+def _scale(
+    grid: Grid,
+    placed: Placed,
+    sources: np.ndarray,
+    squares: np.ndarray,
+    factors: np.ndarray,
+    margins: np.ndarray,
+) -> None:
+    """Give each position its factor and its margin. `squares` is scratch."""
+    squares.fill(0)
+    for column in range(len(placed.columns)):
+        values = compiled.row(placed.columns, column)
+        for at in range(np.uint64(len(squares))):
+            squares[at] += np.float64(values[at]) * values[at]
+    for at, source in enumerate(sources):
+        factors[at] = _LONGEST / max(np.sqrt(squares[source]), _LONGEST / grid.units)
+        margins[at] = placed.margins[source] * grid.units + grid.rounding
 
 
 @compiled.jit

@@ -30,7 +30,9 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
     n, dimension = sketch.coordinates.shape
     if sketch.norm != "l2" or dimension <= _LOW:
         return ListSearch(*plant(space, sketch))
-    frame = Frame.fit(sketch, np.float32, principal_axes(sketch.coordinates), widest_first=dimension > BOXED)
+    frame = Frame.fit(
+        sketch, np.float32, principal_axes(sketch.coordinates, k), widest_first=dimension > BOXED
+    )
     placed = frame.place(space, sketch)
     tree, width = (
         build(space, frame.rule, Placed(placed.columns[:BOXED].copy(), placed.margins)),

@@ -10,12 +10,13 @@ import metricspace as ms
 
 _SAMPLE = 2048
 _PROBES = 64
+_POINTS_A_NEIGHBOUR = 400
 
 LOSS = 0.03
 """The dropped axes may carry this share of the squared distance to a near neighbour."""
 
 
-def principal_axes(coordinates: np.ndarray) -> np.ndarray | None:
+def principal_axes(coordinates: np.ndarray, k: int = 0) -> np.ndarray | None:
     """The axes to keep, as rows, most variance first. None where turning would not pay."""
     n, dimension = coordinates.shape
     size = min(n, max(_SAMPLE, 3 * dimension))
@@ -36,6 +37,9 @@ def principal_axes(coordinates: np.ndarray) -> np.ndarray | None:
         variances, axes = variances[::-1], np.ascontiguousarray(axes.T[::-1])
         if variances[: dimension // 4].sum() < 0.55 * variances.sum():
             return None
+        # A loose sketch costs evaluations in proportion to k, and saves steps in proportion to n.
+        if n < _POINTS_A_NEIGHBOUR * k:
+            return axes
         lengths = np.einsum("ij,ij->i", rough, rough)
         squares = lengths[:_PROBES, None] - 2 * rough[:_PROBES] @ rough.T + lengths
         nearest = np.argpartition(squares, 2, axis=1)[:, :3]

@@ -50,7 +50,8 @@ def refresh(meter: compiled.Meter, found: compiled.Collector, side: Side, positi
 
 
 @compiled.inline
-def _wants(side: Side, position: int, floor: float, other: int) -> bool:
+def wants(side: Side, position: int, floor: float, other: int) -> bool:
+    """Whether a position could want the point `other`, which is at least `floor` away."""
     radius = side.radii[position]
     return (floor < radius) | ((floor == radius) & (other < side.rivals[position]))
 
@@ -121,7 +122,7 @@ def refine(
                 floor,
             )
             batch.i[size], batch.j[size] = i, j
-            size += _wants(left, a, floor, j) | (found.symmetric != 0 and _wants(right, b, floor, i))
+            size += wants(left, a, floor, j) | (found.symmetric != 0 and wants(right, b, floor, i))
             t += 1
         for s in range(size):
             batch.bounds[s] = compiled.bound_for(found, batch.i[s], batch.j[s])

@@ -60,7 +60,10 @@ def sweep_panels(meter: compiled.Meter, search: Search, tile: int, keep: int) ->
             lanes = simd.popcount(wanting >> top & (1 << ROWS) - 1)
             compiled.screen(meter, lanes * TILE)
             for column in range(panel * TILE, panel * TILE + TILE if lanes else 0, SLAB):
-                if not block(grid, queries, points, first + top, column, allowances[top:], nothing, sums):
+                upcoming = (start ^ (step + 1)) * TILE + (2 * top & 31)
+                if not block(
+                    grid, queries, points, first + top, column, allowances[top:], nothing, sums, upcoming
+                ):
                     continue
                 positions = simd.load(SLAB_LANES, 0, SLAB) + column
                 for lane in range(top, top + ROWS):

@@ -100,6 +100,15 @@ def least_lane(keys: Any) -> int:
     return simd.lowest_bit(simd.bits(keys == simd.smallest(keys)))
 
 
+@compiled.inline
+def nearest_tile(tree: Tree, point: np.ndarray) -> int:
+    """The tile that a greedy descent from the root ends in."""
+    node = 0
+    for level in range(len(tree.levels) - 1, -1, -1):
+        node = node * FAN + least_lane(child_keys(tree, tree.levels[level] + node, point))
+    return node
+
+
 @compiled.jit
 def _fill_tiles(tree: Tree, placed: Placed, start: int, stop: int) -> None:
     dimension = len(placed.columns)
