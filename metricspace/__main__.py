@@ -1,6 +1,6 @@
 """`python -m metricspace` is the `metricspace` command."""
 
-from metricspace.cli import main
+from metricspace.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

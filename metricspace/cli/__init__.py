@@ -5,6 +5,7 @@ imports what is heavy inside that function, so that `--help` stays quick.
 """
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -64,6 +65,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         terminal.say(f"metricspace: error: {_explain(error)}")
         return 1
+
+
+def program() -> int:
+    """`main`, in a process of its own."""
+    # Most objects are those of the imports, and searching them for garbage would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def _explain(error: Exception) -> str:

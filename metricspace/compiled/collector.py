@@ -56,13 +56,13 @@ def admits(found: Collector, i: int, j: int, distance: float) -> bool:
 
 
 @inline
-def _follows(distance: Any, j: Any, other_distance: float, other: int) -> Any:
+def follows(distance: Any, j: Any, other_distance: float, other: int) -> Any:
     """The order of a row, for numbers or vectors."""
     return (distance > other_distance) | ((distance == other_distance) & (j > other))
 
 
 @inline
-def _settle(found: Collector, i: int, place: int, j: int, distance: float, shift: int) -> int:
+def _settle(found: Collector, i: int, place: int, j: int, distance: float, shift: int) -> Any:
     """Move those of a row's first `place` neighbours that follow j back by `shift`, and put j before them.
 
     Returns how many stayed.
@@ -89,7 +89,7 @@ def _insert(found: Collector, i: int, place: int, j: int, distance: float, shift
             simd.load(distances, place - 8, 8),
             place - 8 + shift,
         )
-        behind = _follows(others_at, others, distance, j)
+        behind = follows(others_at, others, distance, j)
         simd.store(distances, to, simd.where(behind, others_at, simd.load(distances, to, 8)))
         simd.store(indices, to, simd.where(behind, others, simd.load(indices, to, 8)))
         if simd.bits(behind) != 255:
@@ -127,7 +127,7 @@ def offer_sorted(found: Collector, i: int, others: np.ndarray, distances: np.nda
     place, count = found.indices.shape[1], len(others)
     for _ in range(len(others)):  # so many of the last must go, from the row or from the newcomers
         last = max(place - 1, 0)
-        loses = _follows(
+        loses = follows(
             distances[count - 1], others[count - 1], found.distances[i, last], found.indices[i, last]
         )
         loses |= place == 0

@@ -64,15 +64,18 @@ def _add_pairs(meter: compiled.Meter, search: Search, position: int, keep: int, 
 
 
 @compiled.inline
-def _first_pass(meter: compiled.Meter, search: Search, tile: int, size: int) -> int:
-    found, lists, k = search.found, search.work.lists, search.found.indices.shape[1]
-    first, last = tile * TILE, min(tile * TILE + TILE, len(search.queries.margins))
-    keep = k + (itself(search.queries, first) >= 0)
+def _open_first_pass(search: Search, tile: int, keep: int) -> None:
+    lists, count = search.work.lists, len(search.queries.margins) - tile * TILE
     for lane in range(TILE):
         lists.counts[lane], lists.limits[lane] = 0, keep
-        lists.thresholds[lane] = key_of(search.rule, np.inf) if first + lane < last else -1
-    _filter(meter, search, search.walk, search.sweep, tile, keep)
-    for position in range(first, last):
+        lists.thresholds[lane] = key_of(search.rule, np.inf) if lane < count else -1
+
+
+@compiled.inline
+def _add_tile(meter: compiled.Meter, search: Search, tile: int, keep: int, size: int) -> int:
+    """`_add_pairs` for each query of a tile, while their rows are fetched from memory."""
+    found, k = search.found, search.found.indices.shape[1]
+    for position in range(tile * TILE, min(tile * TILE + TILE, len(search.queries.margins))):
         start = np.int64(search.queries.side.order[position]) * k
         for offset in (start, start + k // 2, start + k - 1):
             simd.prefetch(found.indices, offset)
@@ -107,7 +110,8 @@ def _write_row(meter: compiled.Meter, search: Search, position: int) -> None:
 
 
 @compiled.inline
-def _second_pass(meter: compiled.Meter, search: Search, tile: int) -> None:
+def _open_second_pass(meter: compiled.Meter, search: Search, tile: int) -> int:
+    """Returns a bit for each lane that needs one."""
     found, rule, queries, work = search.found, search.rule, search.queries, search.work
     lists, first, lanes = work.lists, tile * TILE, 0
     simd.store(lists.thresholds, 0, simd.splat(-1.0, lists.thresholds, TILE))
@@ -119,28 +123,32 @@ def _second_pass(meter: compiled.Meter, search: Search, tile: int) -> None:
             lists.counts[lane], lists.limits[lane] = 0, 2 * TILE
             lists.thresholds[lane] = reachable_key(rule, queries, position)
             lanes |= 1 << lane
-    if lanes:
-        _filter(meter, search, search.walk, search.sweep, tile, np.int64(0))
-    while lanes:
-        pass_on(meter, search, first + simd.lowest_bit(lanes))
-        lanes &= lanes - 1
+    return lanes
 
 
 @compiled.jit
 def search_tiles(meter: compiled.Meter, search: Search, start: int, stop: int) -> None:
     """Answer the queries of some tiles. `start` is a multiple of the group that `Work` was made for."""
     work, n, group = search.work, len(search.queries.margins), len(search.work.listed) // TILE
+    k = search.found.indices.shape[1]
     for first in range(start, stop, group):
         last = min(first + group, stop)
-        if search.found.indices.shape[1]:
-            size = np.int64(0)
+        if k:
+            size, keep = np.int64(0), k + (itself(search.queries, first) >= 0)
             for tile in range(first, last):
-                size = _first_pass(meter, search, tile, size)
+                _open_first_pass(search, tile, keep)
+                _filter(meter, search, search.walk, search.sweep, tile, keep)
+                size = _add_tile(meter, search, tile, keep, size)
             compiled.evaluate(meter, work.batch.i[:size], work.batch.j, work.batch.bounds, work.batch.out)
             for position in range(first * TILE, min(last * TILE, n)):
                 _write_row(meter, search, position)
         for tile in range(first, last):
-            _second_pass(meter, search, tile)
+            lanes = _open_second_pass(meter, search, tile)
+            if lanes:
+                _filter(meter, search, search.walk, search.sweep, tile, np.int64(0))
+            while lanes:
+                pass_on(meter, search, tile * TILE + simd.lowest_bit(lanes))
+                lanes &= lanes - 1
         if work.waiting[0]:
             refine_waiting(meter, search)
         compiled.advance(meter, min(last * TILE, n) - first * TILE)
