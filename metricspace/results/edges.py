@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
@@ -13,7 +13,9 @@ from pydantic import Field
 
 from metricspace.atomic import StrPath
 from metricspace.errors import ConfigError
+from metricspace.execution import Execution
 from metricspace.extras import needs_extra
+from metricspace.options import Options
 from metricspace.plugin import Count, Plugin
 from metricspace.results.base import Result, counted
 
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 Symmetry = Literal["directed", "symmetric", "mutual"]
 Mode = Literal["distance", "connectivity"]
+
+_CELLS_A_TASK = 2**16
 
 
 class Block(NamedTuple):
@@ -48,6 +52,14 @@ class Layout(Plugin):
     mode: Mode
     include_self: bool
     workers: Count | None = Field(ge=1, le=1024)
+
+
+def by_rows(matrix: np.ndarray, task: Callable[[int, slice], None], workers: int | None) -> None:
+    """Run `task(worker, rows)` on slices of a matrix, each small enough for the cache."""
+    step = 1 + _CELLS_A_TASK // max(1, matrix.shape[1])
+    parts = [slice(start, start + step) for start in range(0, len(matrix), step)]
+    with Execution(Options(workers=workers)) as execution:
+        execution.spread(task, parts)
 
 
 def _exports() -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metricspace.results.edges import Adjacency, Block, Edges, Layout
+from metricspace.results.edges import Adjacency, Block, Edges, Layout, by_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,19 @@ class Graph(Edges):
     def to_umap(self) -> tuple[np.ndarray, np.ndarray]:
         """New arrays for umap's `precomputed_knn`. Each point comes first in its row: use n_neighbors=k+1."""
         self._require_one_set("to_umap")
-        return self._with_self(np.int64)
+        return self._with_self(np.int64, None)
 
-    def _with_self(self, index_type: type[np.signedinteger]) -> tuple[np.ndarray, np.ndarray]:
+    def _with_self(
+        self, index_type: type[np.signedinteger], workers: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         n = len(self.indices)
         indices, distances = np.empty((n, self.k + 1), index_type), np.empty((n, self.k + 1))
-        indices[:, 0], indices[:, 1:] = np.arange(n), self.indices
-        distances[:, 0], distances[:, 1:] = 0.0, self.distances
+
+        def copy(_: int, part: slice) -> None:
+            indices[part, 1:], distances[part, 1:] = self.indices[part], self.distances[part]
+            indices[part, 0], distances[part, 0] = np.arange(*part.indices(n)), 0.0
+
+        by_rows(self.indices, copy, workers)
         return indices, distances
 
     def _adjacency(self, layout: Layout) -> Adjacency:
@@ -59,9 +65,9 @@ class Graph(Edges):
         if layout.symmetry == "symmetric":
             lone = ~mirror.reciprocated(self.indices, layout.workers).ravel()
             edges = self.indices.ravel(), self.distances.ravel()
-            return mirror.arrange(steps * self.k, *edges, lone, include_self=layout.include_self)
+            return mirror.arrange(mirror.Links(steps * self.k, *edges, lone), layout)
         if layout.include_self:
-            indices, distances = self._with_self(index_type)
+            indices, distances = self._with_self(index_type, layout.workers)
         else:
             indices, distances = self.indices.astype(index_type), self.distances.copy()
         rows = Adjacency(distances.ravel(), indices.ravel(), steps * indices.shape[1])

@@ -46,6 +46,8 @@ class Pairs(Edges):
     def _adjacency(self, layout: Layout) -> Adjacency:
         from metricspace.results import mirror
 
-        firsts = np.searchsorted(self.i, np.arange(self.shape[0] + 1)).astype(self._index_type())
+        firsts = np.zeros(self.shape[0] + 1, self._index_type())
+        np.cumsum(np.bincount(self.i, minlength=self.shape[0]), out=firsts[1:])
         mirrored = np.full(len(self), not self.directed)
-        return mirror.arrange(firsts, self.j, self.distances, mirrored, include_self=layout.include_self)
+        edges = np.ascontiguousarray(self.j), np.ascontiguousarray(self.distances)
+        return mirror.arrange(mirror.Links(firsts, *edges, mirrored), layout)

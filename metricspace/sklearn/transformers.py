@@ -108,7 +108,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return self._points(X, reset=False)
 
     def _sparse(self, edges: Edges, mode: Mode, *, include_self: bool = False) -> csr_matrix:
-        matrix = edges.to_sparse(mode=mode, include_self=include_self)
+        matrix = edges.to_sparse(mode=mode, include_self=include_self, workers=self._workers())
         return csr_array(matrix) if get_config().get("sparse_interface") == "sparray" else matrix
 
     def __sklearn_tags__(self) -> Any:
