@@ -98,7 +98,7 @@ def _look_up(first: int, indices: np.ndarray, listed: np.ndarray, found: np.ndar
 
 
 @inline
-def _pick(links: Links, start: int, first: int, last: int, picked: np.ndarray) -> int:
+def _pick(links: Links, start: int, first: int, last: int, picked: np.ndarray) -> np.uint64:
     """List the mirrored edges of a chunk that end in the rows from `first` to `last`. Returns their count."""
     count = np.uint64(0)
     for t in range(np.uint64(start), np.uint64(min(start + _CHUNK, len(links.j)))):

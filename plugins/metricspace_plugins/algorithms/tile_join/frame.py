@@ -19,7 +19,7 @@ TILE = 32
 L2, L1, MAX = range(3)
 
 _NORMS = {"l2": (L2, 2), "l1": (L1, 1), "max": (MAX, np.inf)}
-_SAMPLE = 255
+_SMALL_SAMPLE, _SAMPLE = 31, 255
 _CELLS_A_TASK = 2**18
 
 
@@ -64,7 +64,7 @@ class Frame:
         """A frame for these points. Medians fix it, so that a few outliers cost the others no precision."""
         coordinates, (norm, order) = sketch.coordinates, _NORMS[sketch.norm]
         n, dimension = coordinates.shape
-        sample = coordinates[:: 1 + n // _SAMPLE].astype(np.float64)
+        sample = coordinates[:: max(1 + n // _SAMPLE, min(n // _SMALL_SAMPLE, 32))].astype(np.float64)
         centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
         with np.errstate(over="ignore"):
             gaps = np.abs(sample - centre)

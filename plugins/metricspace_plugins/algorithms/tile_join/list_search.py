@@ -47,7 +47,7 @@ class ListSearch(ms.Searcher):
         tiles, threads = -(-space.rows // TILE), threading.local()
         group = 1 << (int(space.meter["batch"]) // (TILE * max(answer.k, 8))).bit_length()
         cells = (answer.k or 1000) * len(self.frame.centre) + (len(space) // 100 if self.panels else 0)
-        brief = space.kernel is not None and space.rows * cells <= 60_000
+        brief = space.kernel is not None and space.rows * cells <= 100_000
         step = tiles if brief else group * max(1, min(256, tiles // (16 * cores)) // group)
         answer.will_overwrite()
 

@@ -74,7 +74,7 @@ def pack(space: ms.Space, grid: Grid, placed: Placed, order: np.ndarray) -> Pane
     )
     lows, highs = np.zeros((2, count, BOXED), np.int16)
     panels = Panels(words, halves, lows, highs, margins, n)
-    brief, step = columns.size < 2**17, max(1, 2**16 // (pairs * TILE))
+    brief, step = columns.size < 2**19, max(1, 2**16 // (pairs * TILE))
     runs = cut(pairs, 1 if brief else 4 * space.workers)
     space.map(lambda _, run: _round(columns, sources, factors, words, *run), runs, brief=brief)
     space.map(

@@ -23,6 +23,8 @@ from metricspace_plugins.algorithms.tile_join.tree import (
 # Up to this dimension the tree wins on any data.
 _LOW = 9
 _PROBES = 12
+# Fewer points than this are swept in less time than it takes to study them.
+_FEW = 1200
 
 
 def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: bool) -> ms.Searcher:
@@ -30,9 +32,9 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
     n, dimension = sketch.coordinates.shape
     if sketch.norm != "l2" or dimension <= _LOW:
         return ListSearch(*plant(space, sketch))
-    frame = Frame.fit(
-        sketch, np.float32, principal_axes(sketch.coordinates, k), widest_first=dimension > BOXED
-    )
+    study = n >= _FEW or space.kernel is None
+    axes = principal_axes(sketch.coordinates, k) if study else None
+    frame = Frame.fit(sketch, np.float32, axes, widest_first=dimension > BOXED)
     placed = frame.place(space, sketch)
     tree, width = (
         build(space, frame.rule, Placed(placed.columns[:BOXED].copy(), placed.margins)),
@@ -43,7 +45,7 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
     scan = n * ((width if frame.axes is None else min(width, 48 + width // 8)) + 6) / 56
     by_sweep = scan + k * 400 if k or for_queries else np.inf
     by_join = np.inf if for_queries else scan / 2 + k * (900 + 14 * k + dimension)
-    by_tree = 0 if width <= _LOW else _by_tree(tree, k or 10) if width <= BOXED else np.inf
+    by_tree = 0 if width <= _LOW else _by_tree(tree, k or 10) if width <= BOXED and study else np.inf
     grid = fit_grid(frame.rule, placed) if min(by_sweep, by_join) < by_tree else None
     if grid is None or _is_coarse(grid, placed, tree.order):
         usable = width <= BOXED and not is_blurred(tree)
