@@ -36,7 +36,7 @@ def float32_peak():
 
 def line(row):
     def times(ratio):
-        return f"{ratio:g}×" if ratio else ""
+        return f"{float(f'{ratio:.{2 if ratio < 10 else 3}g}'):,g}×" if ratio else ""
 
     def seconds(value):
         return f"{np.format_float_positional(value, 3, fractional=False, trim='-')} s"
@@ -46,7 +46,8 @@ def line(row):
         notes.append(f"{row['dense'] / row['seconds'] / float32_peak():.0%} of peak")
     ours = f"{seconds(row['seconds'])}, {row['megabytes']:,.0f} MB"
     peer = f"{row['peer']} {seconds(row['peers'][row['peer']])}, {row['peer_megabytes']:,.0f} MB"
-    cells = row["work"], ours, peer, f"**{row['ratio']:,.1f}×**", times(row["must"]), times(row["goal"])
+    ratios = f"**{times(row['ratio'])}**", *(times(row[key]) for key in ("avx2_ratio", "must", "goal"))
+    cells = row["work"], ours, peer, *ratios
     return f"| {' | '.join(cells)} | {', '.join(notes)} |"
 
 
@@ -55,6 +56,7 @@ def main():
     parser.add_argument("topics", nargs="*", default=TOPICS, help=f"any of {', '.join(TOPICS)}")
     parser.add_argument("--data", type=Path, required=True, help="the folder of real data")
     parser.add_argument("--only", default="", help="run only the races whose name contains this")
+    parser.add_argument("--avx2", action="store_true", help="also time our code compiled for AVX2 alone")
     parser.add_argument("--json", type=Path, help="append each row to this file")
     parser.add_argument("--chart", type=Path, help="draw the rows of the --json file into this picture")
     options = parser.parse_args()
@@ -64,9 +66,9 @@ def main():
         races = [race for race in getattr(module, "RACES", ()) if options.only in race.name]
         print(f"\n### {topic}\n")
         if races:
-            print("| Work | metricspace | Fastest peer | Ratio | Must | Goal | Note |\n|" + "---|" * 7)
+            print("| Work | metricspace | Fastest peer | Ratio | AVX2 | Must | Goal | Note |\n|" + "---|" * 8)
         for race in races:
-            row = compete(module.__name__, race, options.data)
+            row = compete(module.__name__, race, options.data, avx2=options.avx2)
             agree &= row["agree"]
             print(line(row), flush=True)
             if options.json:

@@ -1,6 +1,6 @@
 """The trials of long runs: back ends, crashes, the ledger's cost and the dry run.
 
-It takes about five minutes. For one trial: `python -m tests.benchmarks.bench_long_runs DATA_FOLDER TRIAL`.
+It takes about eight minutes. For one trial: `python -m tests.benchmarks.bench_long_runs DATA_FOLDER TRIAL`.
 """
 
 import os
@@ -34,18 +34,19 @@ def spins_a_millisecond():
 
 def scaling(folder, data):
     """The time includes starting the processes, but not the cluster."""
-    points = uniform(400, 4)
-    ms.all_knn(points, 10, metric=Slow())
-    run = partial(ms.all_knn, points, 10, metric=Slow(spins=spins_a_millisecond()))
-    alone, seconds = timed(run)
-    with cluster() as client:
-        ms.all_knn(points[:20], 3, metric=Slow(), backend=client)
-        for name, backend in (("processes", "processes"), ("Dask workers", client)):
-            graph, shared = timed(run, backend=backend, workers=2)
-            oracle.assert_same(graph, alone)
-            more = graph.cost.evaluations / alone.cost.evaluations - 1
-            trial = f"A Python metric of {1e3 * seconds / alone.cost.evaluations:.1f} ms on two {name}"
-            yield trial, f"{seconds / shared:.2f}×, {more:.0%} more evaluations", "1.7×, 10%"
+    for points in (uniform(400, 4), uniform(600, 8)):
+        ms.all_knn(points, 10, metric=Slow())
+        run = partial(ms.all_knn, points, 10, metric=Slow(spins=spins_a_millisecond()))
+        alone, seconds = timed(run)
+        with cluster() as client:
+            ms.all_knn(points[:20], 3, metric=Slow(), backend=client)
+            for name, backend in (("processes", "processes"), ("Dask workers", client)):
+                graph, shared = timed(run, backend=backend, workers=2)
+                oracle.assert_same(graph, alone)
+                more = graph.cost.evaluations / alone.cost.evaluations - 1
+                pace = 1e3 * seconds / alone.cost.evaluations
+                trial = f"{seconds:.0f} s of a Python metric of {pace:.1f} ms, on two {name}"
+                yield trial, f"{seconds / shared:.2f}×, {more:.0%} more evaluations", "1.7×, 10%"
 
 
 def kills(folder, data):

@@ -37,7 +37,7 @@ def ours(strings):
     return ms.all_knn(strings, K, metric="edit_distance").distances
 
 
-def _cdist(queries, strings):
+def cdist(queries, strings):
     from rapidfuzz import process
     from rapidfuzz.distance import Levenshtein
 
@@ -48,13 +48,13 @@ def _cdist(queries, strings):
 def rapidfuzz_rows(strings):
     """All distances, in blocks that fit in memory. Only the first block is kept, and no top k is timed."""
     for start in range(_ROWS, len(strings), _ROWS):
-        _cdist(strings[start : start + _ROWS], strings)
-    return _cdist(strings[:_ROWS], strings)
+        cdist(strings[start : start + _ROWS], strings)
+    return cdist(strings[:_ROWS], strings)
 
 
 def rapidfuzz_square(strings):
     """Given one list twice, it uses symmetry. That is the faster for long strings only."""
-    return _cdist(strings, strings)
+    return cdist(strings, strings)
 
 
 def first_rows(distances, skip=1):
@@ -121,7 +121,7 @@ RACES = [
         "Index of English.dic, 2,000 queries",
         partial(misspelt, count=2000),
         lambda given: given[1].knn(given[2], K).distances,
-        {"rapidfuzz cdist": lambda given: _cdist(given[2], given[0])},
+        {"rapidfuzz cdist": lambda given: cdist(given[2], given[0])},
         partial(first_rows, skip=0),
         tolerance=0,
     ),

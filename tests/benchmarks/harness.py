@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -21,6 +22,8 @@ CORES = len(os.sched_getaffinity(0))
 
 # A peer that takes this many seconds longer than the best is stopped. They leave it time for its imports.
 _PATIENCE = 2.0
+
+_AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt,+f16c"}
 
 
 @dataclass(frozen=True)
@@ -97,9 +100,13 @@ def lap(module: str, race: Race, contestant: str, data: Path, limit: float | Non
         process.join()
 
 
-def compete(module: str, race: Race, data: Path) -> dict:
-    """One row of the table."""
-    ours, peers, agree = lap(module, race, "", data), {}, True
+def compete(module: str, race: Race, data: Path, *, avx2: bool) -> dict:
+    """One row of the table. With `avx2`, we run once more, compiled for that alone. The peers do not."""
+    ours, peers, narrow = lap(module, race, "", data), {}, None
+    if avx2 and race.goal:
+        with mock.patch.dict(os.environ, _AVX2):
+            narrow = lap(module, race, "", data)
+    agree = not narrow or np.array_equal(narrow.summary, ours.summary)
     for name in race.peers:
         best = min((peer.seconds for peer in peers.values() if peer), default=None)
         peers[name] = peer = lap(module, race, name, data, best and best + _PATIENCE)
@@ -116,6 +123,7 @@ def compete(module: str, race: Race, data: Path) -> dict:
         "peer_megabytes": peers[fastest].megabytes,
         "peers": {name: peer and peer.seconds for name, peer in peers.items()},
         "ratio": peers[fastest].seconds / ours.seconds,
+        "avx2_ratio": narrow and peers[fastest].seconds / narrow.seconds,
         "must": race.must,
         "goal": race.goal,
         "agree": agree,
