@@ -44,6 +44,7 @@ from .metrics import Scan as Scan
 from .metrics import Sketch as Sketch
 from .metrics import Tiles as Tiles
 from .options import Options as Options
+from .places import place_columns as place_columns
 from .plugin import ConfigPath as ConfigPath
 from .plugin import Count as Count
 from .plugin import Number as Number

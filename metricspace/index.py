@@ -56,7 +56,7 @@ class Index:
         )
         if not isinstance(method, NeighbourMethod):
             raise ConfigError(f"{method.label()} is not a neighbour method")
-        self._build(as_points(points).copy(), metric, method, settings, column_names(points))
+        self._build(as_points(points, metric).copy(), metric, method, settings, column_names(points))
 
     def _build(
         self, points: Any, metric: Any, method: NeighbourMethod, options: Options, columns: list[Any]
@@ -112,6 +112,13 @@ class Index:
                 del singles[next(iter(singles))]
             if result is not None:
                 return result
+        if (
+            self._columns[1:]
+            and hasattr(queries, "iloc")
+            and queries.ndim == 1
+            and queries.dtype.kind in "biuf"
+        ):
+            queries = queries.to_frame().T  # one row of a frame
         points, queries = self._space.points, match_columns(queries, self._columns)
         if (
             isinstance(points, np.ndarray)

@@ -9,6 +9,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from metricspace.errors import ConfigError, MetricSpaceError, suggest
 
+_PLAINLY = {
+    "bool_type": "should be true or false",
+    "tuple_type": "should be a list, as in [a, b]",
+    "path_type": "should be a path; put it in quotes",
+    "frozen_instance": "cannot be set: declare a parameter as a field of the class, and write no __init__",
+}
+
 
 def _no_boolean(value: Any) -> Any:
     if isinstance(value, bool):
@@ -66,10 +73,15 @@ class Plugin(BaseModel):
     def _explain(cls, problem: Any) -> str:
         key = ".".join(map(str, problem["loc"]))
         if problem["type"] == "extra_forbidden":
-            return f"unknown key {key!r}; {suggest(key, cls.model_fields)}"
+            advice = "put a space after the colon" if ":" in key else suggest(key, cls.model_fields)
+            return f"unknown key {key!r}; {advice}"
         if problem["type"] == "missing":
             return f"{key!r} is missing"
-        message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        message = (
+            _PLAINLY.get(problem["type"], problem["msg"]).removeprefix("Value error, ").removeprefix("Input ")
+        )
+        if problem["type"] in ("int_type", "float_type") and isinstance(problem["input"], list):
+            message += "; for a sweep, a config takes {each: [...]}"
         if not key:
             return str(message)
         plain = isinstance(problem["input"], str | int | float | None)

@@ -9,6 +9,7 @@ import numpy as np
 
 from metricspace.errors import InputError, PointError
 from metricspace.limits import require_room
+from metricspace.places import require_latitude_first
 
 # Compiled kernels read these types as they are, since each converts to float64 exactly.
 _NATIVE = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
@@ -16,8 +17,10 @@ _REAL = int | float | np.integer | np.floating | np.bool_
 _EXACT = 2.0**53  # float64 holds every integer below this
 
 
-def as_points(points: Any) -> Any:
+def as_points(points: Any, metric: Any = None) -> Any:
     """An array, a data frame or any other collection, as an array or a list that is indexed by position."""
+    if metric is not None and metric.reads == "places":
+        require_latitude_first(column_names(points))
     if isinstance(points, np.ma.MaskedArray) and np.ma.is_masked(points):
         raise PointError(int(np.nonzero(np.ma.getmaskarray(points))[0][0]), "has a masked value")
     if hasattr(points, "tocsr"):

@@ -14,7 +14,7 @@ from metricspace.errors import ConfigError, InputError
 from metricspace.execution import Execution
 from metricspace.options import Options, RunOptions
 from metricspace.plugin import Count, Plugin
-from metricspace.points import as_points
+from metricspace.points import as_points, column_names
 from metricspace.population import search
 from metricspace.results.measures import Verification
 from metricspace.results.sample import Sample
@@ -98,7 +98,7 @@ def verify_sample(
     A `Sample` brings its own k, neighbour, bounds and metric. Any other subset, as a result or as row
     numbers, needs `k` and is held to Theorem 1.
     """
-    points = as_points(points)
+    given, points = points, as_points(points)
     if k is None and not isinstance(sample, Sample):
         raise ConfigError("give k, since only a kNN sample knows its own")
     k = sample.k if k is None else _Claim.create({"k": k}, place="verify_sample").k
@@ -107,7 +107,8 @@ def verify_sample(
         rows = sample.indices if isinstance(sample, Selection) else sample
         sample = Sample(np.asarray(rows), len(points), k, metric="euclidean")
     _require_rows(sample.indices, sample.n, sample.neighbour)
-    return replace(sample, k=k).bind(points, metric=metric, **options).verify(queries)
+    named = given if column_names(given) else points  # the metric may check a frame's names
+    return replace(sample, k=k).bind(named, metric=metric, **options).verify(queries)
 
 
 def _require_rows(rows: np.ndarray, n: int, least: int) -> None:
@@ -121,7 +122,9 @@ def _require_rows(rows: np.ndarray, n: int, least: int) -> None:
 
 def hausdorff_distance(a: Any, b: Any, *, metric: Any = "euclidean", **options: Unpack[RunOptions]) -> float:
     """The farthest that a point of either set is from the other set."""
-    a, b, settings = as_points(a), as_points(b), Options.create(options)
+    settings = Options.create(options)
+    metric = settings.plugins.create("metric", metric)
+    a, b = as_points(a, metric), as_points(b, metric)
     if settings.ledger:
         raise ConfigError(
             "a ledger is for the pairs of one set of points, and the Hausdorff distance has two"
@@ -129,7 +132,7 @@ def hausdorff_distance(a: Any, b: Any, *, metric: Any = "euclidean", **options: 
     if not (len(a) and len(b)):
         raise InputError("the Hausdorff distance needs at least one point in each set")
     with Execution(settings) as execution:
-        first = Space.of(a, settings.plugins.create("metric", metric), execution)
+        first = Space.of(a, metric, execution)
         facing = (first.underlying or first).against(b)
         back = Space(facing.queries, facing.metric, execution, queries=facing.points)
         return max(float(search(space, 1).distances.max()) for space in (facing, back))

@@ -61,11 +61,13 @@ class Space:
     @classmethod
     def of(cls, points: Any, metric: Metric, execution: Execution) -> Space:
         """The space of a user's points."""
-        points = as_points(points)
+        points = as_points(points, metric)
         if len(points) >= 2**31:
             raise InputError(f"there are {len(points):,} points, and the limit is {2**31 - 1:,}")
         if len(points):
             points = metric.prepare(points)
+            if points is None:
+                raise PluginError(f"`prepare` of the metric {metric.label()} must return the points")
             metric = metric.fitted(points)
         return cls(points, metric, execution)
 
@@ -125,7 +127,7 @@ class Space:
     def against(self, queries: Any, *, execution: Execution | None = None) -> Space:
         """These points, with a user's new points as queries."""
         try:
-            queries = as_points(queries)
+            queries = as_points(queries, self.metric)
             queries = self.metric.prepare(queries) if len(queries) else take(self.points, np.arange(0))
         except PointError as error:
             raise InputError(f"query {error.row} {error.problem}") from None

@@ -35,7 +35,8 @@ def check_metric(metric: Any, points: Any, *, size: int = 200, **options: Unpack
     `distance`, which it calls about `size`² times. A bare function is tested as if it were declared a metric.
     """
     settings, size = Options.create(options), _Size.create({"size": size}, place="check_metric").size
-    metric, points = settings.plugins.create("metric", metric), as_points(points)
+    metric = settings.plugins.create("metric", metric)
+    points = as_points(points, metric)
     if len(points) < 2:
         raise InputError(f"a check needs at least 2 points, not {len(points)}")
     rows = np.sort(np.random.default_rng(settings.seed).choice(len(points), min(size, len(points)), False))

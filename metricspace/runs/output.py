@@ -8,7 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from metricspace.atomic import making_parents
 from metricspace.errors import ConfigError
+from metricspace.runs.formats import WRITERS
 
 FORMAT = "metricspace-result"
 MANIFEST = "run.json"
@@ -16,12 +18,22 @@ MANIFEST = "run.json"
 _LOCK = ".metricspace.lock"
 _REPLACED = ".replaced"
 _OUR_FILES = {MANIFEST, "arrays.npz", "ids.json", "result.csv", "points.csv", "log.jsonl", "report.html"}
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # what a file browser leaves in a folder that it shows
+_FILE_ENDINGS = {
+    *WRITERS,
+    *(f".{end}" for end in ["csv", "tsv", "txt", "json", "npy", "npz", "xls", "xlsx", "html", "pkl", "h5"]),
+}
 
 
 def require_free(output: Path, *, overwrite: bool) -> None:
     """Refuse a folder whose replacement would lose something."""
     if output.resolve() == Path.cwd():
         raise ConfigError(f"{output} is the working folder; name a new folder inside it")
+    if output.suffix.lower() in _FILE_ENDINGS and not output.exists():
+        raise ConfigError(
+            f"{output.name} is named like a file, but a whole result is a folder; leave out the ending. "
+            f"A run or an export can instead write one .csv, .tsv, {', '.join(WRITERS)} file"
+        )
     if not output.exists() or (output.is_dir() and not any(output.iterdir())):
         return
     if not _is_result(output):
@@ -30,7 +42,7 @@ def require_free(output: Path, *, overwrite: bool) -> None:
         raise ConfigError(
             f"{output} holds an earlier result; choose another output, or give the option overwrite"
         )
-    if strangers := sorted(entry.name for entry in output.iterdir() if entry.name not in _OUR_FILES):
+    if strangers := sorted({entry.name for entry in output.iterdir()} - _OUR_FILES - _LITTER):
         raise ConfigError(
             f"{output} also holds {strangers[0]}, which would be lost; move it, or choose another output"
         )
@@ -56,20 +68,6 @@ def staged(output: Path, *, overwrite: bool = False) -> Iterator[Path]:
         yield partial
         require_free(output, overwrite=overwrite)
     _move(partial, output)
-
-
-@contextmanager
-def making_parents(path: Path) -> Iterator[None]:
-    """Make the folders above `path`, and remove them again if the block fails."""
-    made = [folder for folder in path.parents if not folder.exists()]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        yield
-    except BaseException:
-        with suppress(OSError):
-            for folder in made:
-                folder.rmdir()
-        raise
 
 
 @contextmanager

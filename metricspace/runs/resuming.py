@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from metricspace.atomic import making_parents
 from metricspace.errors import BudgetExceeded, ConfigError
 from metricspace.results.base import Result
 from metricspace.runs.config import Job
-from metricspace.runs.output import making_parents
 
 _WORTH_KEEPING = 60.0
 """A ledger of this many seconds' work outlives even a run that succeeds."""

@@ -30,7 +30,7 @@ from metricspace.results.base import Result
 from metricspace.runs import record, storage, tables
 from metricspace.runs.config import Job, plan
 from metricspace.runs.formats import WRITERS
-from metricspace.runs.output import making_parents, require_free, staged
+from metricspace.runs.output import require_free, staged
 from metricspace.runs.resuming import resumably
 from metricspace.sweeps.grid import is_sweep
 
@@ -157,8 +157,7 @@ def _is_file(output: Path) -> bool:
 
 def _to_output(output: Path, job: Job) -> Result:
     if _is_file(output):
-        with making_parents(output):
-            return _to_file(job, output)
+        return _to_file(job, output)
     with staged(output, overwrite=job.config.overwrite) as folder:
         return _to_folder(job, folder)
 

@@ -42,12 +42,12 @@ class Fitted:
             parameters = {"sphere_radius": 1}
         elif metric == "mahalanobis":
             parameters = {_OUR_NAMES.get(name, name): value for name, value in parameters.items()}
-        self.points = self._read(points).copy()
-        if not len(self.points):
-            raise InputError("there are no points to fit")
         if parameters and callable(metric) and not isinstance(metric, type):
             metric, parameters = partial(metric, **parameters), {}
         self._metric = installed().create("metric", metric, **parameters)
+        self.points = self._read(points).copy()
+        if not len(self.points):
+            raise InputError("there are no points to fit")
         self._settings: dict[str, Any] = {"metric": self._metric, "workers": workers}
         if algorithm is not None:
             self._settings["algorithm"] = installed().create("algorithm", algorithm)
@@ -60,7 +60,8 @@ class Fitted:
         return Index(self.points, **self._settings)
 
     def _read(self, points: Any) -> Any:
-        return _in_degrees(as_points(points)) if self._radians else as_points(points)
+        points = as_points(points, self._metric)
+        return _in_degrees(points) if self._radians else points
 
     def check(self) -> None:
         """Refuse points that the metric cannot take."""

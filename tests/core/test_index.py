@@ -80,3 +80,8 @@ def test_frames_of_queries_are_matched_by_column_name(frame):
     assert index.knn(frame({"east": [9], "north": [0]}), 1).indices.tolist() == [[1]]
     with pytest.raises(ms.InputError, match=r"columns \['y', 'z'\], but the points have \['x', 'y'\]"):
         index.knn(frame({"y": [9], "z": [0]}), 1)
+
+
+def test_a_row_of_a_frame_is_one_query():
+    index = ms.Index(pd.DataFrame({"x": [0, 9], "y": [9, 0]}))
+    assert index.knn(pd.Series({"y": 0, "x": 9}), 1).indices.tolist() == [[1]]

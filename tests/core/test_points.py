@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -69,3 +71,18 @@ def test_integers_are_never_rounded(points):
 
 def test_large_integers_that_float64_holds_are_taken():
     assert ms.all_knn([2**60, 2**60 + 256], k=1).distances.tolist() == [[256], [256]]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_longitude_before_latitude_is_refused(frame):
+    places = frame({"lon": [2.35, -0.1, 13.4], "lat": [48.8, 51.5, 52.5]})
+    right = places[["lat", "lon"]]
+    assert round(ms.all_knn(right, k=1, metric="haversine").distances[0, 0]) == 347
+    for call in (
+        partial(ms.all_knn, places, k=1),
+        partial(ms.Index, places),
+        partial(ms.hausdorff_distance, right, places),
+        partial(ms.verify_sample, places, ms.knn_sample(right, k=2, metric="haversine")),
+    ):
+        with pytest.raises(ms.InputError, match="the columns are lon, lat"):
+            call(metric="haversine")

@@ -63,6 +63,10 @@ class TextFile(File):
     def read_utf8(self) -> bytes:
         """The file's text as UTF-8, which Arrow reads in place, without a byte-order mark."""
         source = self.read_bytes()
+        if source.startswith(b"PK\x03\x04"):
+            raise ms.InputError(
+                f"{self.title} is a workbook or a zip archive; save or unpack its table as CSV"
+            )
         remedy = "if this is text, give the option encoding, such as latin-1, cp1252 or utf-16"
         try:
             if self.encoding != "utf-8" or not source.isascii():  # else these two copies change nothing

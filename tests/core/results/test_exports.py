@@ -163,8 +163,8 @@ def test_a_file_is_replaced_only_on_request(graph, tmp_path, writer):
     with pytest.raises(ms.InputError, match="exists"):
         write(path)
     assert path.read_text() == "mine"
-    with pytest.raises(ms.InputError, match=r"cannot write .*nowhere.*No such file"):
-        write(tmp_path / "nowhere" / "edges")
+    with pytest.raises(ms.InputError, match=r"cannot write .*below"):
+        write(path / "below")
     write(path, overwrite=True)
     assert path.read_bytes() != b"mine"
     assert list(tmp_path.iterdir()) == [path]
@@ -196,3 +196,8 @@ print(peak(5_000), peak(25_000))
     small, large = map(int, done.stdout.split())
     assert large < 1.5 * small
     assert scipy.io.mmread(tmp_path / "25000.mtx").nnz == 400_000
+
+
+def test_an_export_makes_the_folders_above_it(graph, tmp_path):
+    graph.to_parquet(tmp_path / "new" / "folder" / "edges.parquet")
+    assert (tmp_path / "new" / "folder" / "edges.parquet").is_file()

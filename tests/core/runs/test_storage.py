@@ -102,3 +102,16 @@ def test_other_arrays_are_refused(folder, indices):
     np.savez(folder / "arrays.npz", indices=indices, distances=np.ones((4, 1)))
     with pytest.raises(ms.InputError, match=r"damaged: arrays\.npz"):
         ms.load(folder)
+
+
+def test_a_folder_is_not_named_like_a_file(tmp_path):
+    with pytest.raises(ms.ConfigError, match="named like a file"):
+        ms.all_knn([0, 1], k=1).save(tmp_path / "graph.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_browser_does_not_block_overwriting(tmp_path):
+    ms.all_knn([0, 1], k=1).save(tmp_path / "run")
+    (tmp_path / "run" / ".DS_Store").touch()
+    ms.all_knn([0, 2], k=1).save(tmp_path / "run", overwrite=True)
+    assert ms.load(tmp_path / "run").distances.tolist() == [[2], [2]]

@@ -117,6 +117,7 @@ ROWS = "".join(f"{row % 3},{row}.5,{row}.25\n" for row in range(10))
         ("x,date,y\n1,43832,2\n3,43894,4\n", "column date is named like a date"),
         ("name,city\nAda,Rome\nBob,Oslo\n", "say which of the columns name, city"),
         ("1 2\n3 4\n", "dataset whitespace"),
+        (b"PK\x03\x04\xff", "workbook"),
         (b"name,x\nn\xe9,1\n", "line 2: the byte 0xE9 .* option encoding"),
         ("x,y\n1,2\n".encode("utf-16-le"), "line 1: .*option encoding"),
     ],
@@ -124,6 +125,31 @@ ROWS = "".join(f"{row % 3},{row}.5,{row}.25\n" for row in range(10))
 def test_faults_and_doubts_are_named(read, contents, message):
     with pytest.raises(ms.InputError, match=message):
         read(contents)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "options", "message"),
+    [
+        ("x,y,serial", "{v},{v},{n}", {}, "serial counts upwards"),
+        ("name,x,account,y", "p{n},{v},{n},{v}", {}, "account counts upwards"),
+        ("id,serial,x", "p{n},{n},{v}", {"id": "id"}, "serial counts upwards"),
+        ("X,a1,a2", "{n},{v},{v}", {}, "X counts upwards"),
+        ("serial,x,y,outcome", "{n},{v},{v},0", {"ignore": "outcome"}, "serial counts upwards"),
+        ("age,customerid", "30,{code}", {}, "customerid has distinct whole numbers"),
+        ("station,NO,O3", "s{n},{v},{v}", {}, "NO is named like an id"),
+        ("x,conc", "{v},<0.{n}", {}, "line 2: column conc has '<0.1'"),
+        ("lng,lat", "{v},{v}", {"metric": "haversine", "columns": "lng,lat"}, "columns lat, lng"),
+    ],
+)
+def test_no_doubtful_column_is_used_or_dropped_in_silence(read, header, row, options, message):
+    rows = [row.format(n=n, v=n % 3 + 0.5, code=9000 + n * 7 % 23) for n in range(1, 21)]
+    with pytest.raises(ms.InputError, match=message):
+        read("\n".join([header, *rows]), **options)
+
+
+def test_the_counters_of_a_frame_that_was_saved_twice_are_left_out(read):
+    rows = [f"{n},{n},{n},{n}.5,1" for n in range(20)]
+    assert read("\n".join([",Unnamed: 0.1,Unnamed: 0,x,y", *rows])).points.shape == (20, 2)
 
 
 @pytest.mark.parametrize(

@@ -20,17 +20,17 @@ from metricspace_plugins.datasets.tables.numbers import (
     to_matrix,
 )
 
+_SURE_ID_NAME = re.compile(r"(?i:(.*[_ .-])?id([_ ].*)?)|.*[a-z]I[Dd]")
 ID_NAME = re.compile(
-    r"(?i:id|idx|index|row|key|no\.?|nr\.?|#|unnamed: 0|__index_level_0__|.*[_ .-]id|id[_ ].*)|.*[a-z]I[Dd]"
+    r"(?i:idx|index|row|key|no\.?|nr\.?|#|unnamed: 0(?:\.\d+)?|__index_level_0__)"
+    f"|{_SURE_ID_NAME.pattern}"
 )
 TEXT_NAME = re.compile(r"(?i)(.*[_ ])?(name|word|text|title|string|sequence|sample|label)s?")
 _LABEL_NAME = re.compile(r"(?i)(.*[_ ])?(label|class|target|category|cluster|group|species|name)s?")
 _DATE_NAME = re.compile(r"(?i)(.*[_ ])?(date|datetime|timestamp)")
 _COORDINATE_NAME = re.compile(r"(?i)[a-z]|(x|v|f|pc|dim)_?\d+")
-_PLACE_NAMES = (
-    re.compile(r"(?i)(.*[_ .]|decimal)?lat(itude)?([_ ].*)?"),
-    re.compile(r"(?i)(.*[_ .]|decimal)?(lon|lng|long|longitude)([_ ].*)?"),
-)
+_CODE_NAME = re.compile(r"(?i).*(id|no|nr|num|number|code|key|serial)\.?")
+_FRACTION = re.compile(r"[.,]\d*[1-9]")
 _RANGE = re.compile(r"(\d{1,9})(?:(-)(\d{0,9}))?")
 _FEWEST_TO_TELL = 8
 """With fewer rows, whole or rising numbers are too likely by chance to mark a column as ids or labels."""
@@ -78,6 +78,8 @@ class Choice:
             self.used = [at for at in self._find(options.columns, "columns") if at not in ignored]
         if not self.used:
             raise self._error("no column is left to make the points")
+        if reads == "places" and len(self.used) == 2 and self._places(self.used) == self.used[::-1]:
+            raise self._error(f"the metric takes latitude first: give the {self._list(self.used[::-1])}")
         self.is_text = len(self.used) == 1 and self._is_text(self.used[0])
         if self.id is None:
             self.id = self._choose_id()
@@ -195,8 +197,16 @@ class Choice:
         return self.reads in ("text", "symbols") or not self._is_numeric(at, alone=True)
 
     def _places(self, columns: Sequence[int]) -> list[int]:
-        found = [[at for at in columns if name.fullmatch(self.names[at])] for name in _PLACE_NAMES]
-        return [matches[0] for matches in found if len(matches) == 1]
+        return [columns[at] for at in ms.place_columns([self.names[at] for at in columns]) or ()]
+
+    def _is_named_id(self, at: int) -> bool:
+        """By its name. `NO` or `index` above fractions may be a measurement."""
+        name = self.names[at]
+        return bool(ID_NAME.fullmatch(name)) and not (
+            not _SURE_ID_NAME.fullmatch(name)
+            and self._is_numeric(at)
+            and any(map(_FRACTION.search, self.sample(at)))
+        )
 
     def _choose(self, free: list[int]) -> list[int]:
         """The points' columns, among those that the user has not spoken of."""
@@ -204,9 +214,7 @@ class Choice:
             return places
         free = [at for at in free if self.sample(at)]
         if len(free) > 1 and self.named:
-            free = [
-                at for at in free if (at or self.names[at]) and not ID_NAME.fullmatch(self.names[at])
-            ] or free
+            free = [at for at in free if (at or self.names[at]) and not self._is_named_id(at)] or free
         if len(free) <= 1:
             return free
         vectors = [at for at in free if _is_list(self.table.column(at))]
@@ -230,29 +238,41 @@ class Choice:
             )
         if len(chosen) > 1 and (dates := [at for at in chosen if _DATE_NAME.fullmatch(self.names[at])]):
             raise self._doubt(dates[0], "is named like a date", chosen)
-        if len(chosen) > 1 and not self.options.ignore:
+        if len(chosen) > 1:
             self._require_coordinates(chosen)
         return chosen
 
     def _require_coordinates(self, chosen: list[int]) -> None:
-        """Ids and labels sit at a table's edges, so ask about a column there that looks like either."""
-        for at in (chosen[0], chosen[-1]):
-            name, cells = self.names[at], self.sample(at)
-            if _COORDINATE_NAME.fullmatch(name) or not are_whole(cells):
-                continue
-            fractions = sum(not are_whole(self.sample(other)) for other in chosen)
-            many, first = len(self.table) >= _FEWEST_TO_TELL, at == 0 and self.id is None
-            if any(len(cell) > 1 and cell[0] == "0" for cell in cells):
-                sign = "has leading zeros"
-            elif first and (many or fractions) and len(cells) > 2 and are_rising(cells):
-                sign = "counts upwards"
-            elif many and not self.named and 2 * fractions >= len(chosen):
-                sign = "has whole numbers beside fractions"
-            elif many and first and fractions and len(pc.unique(self.table.column(at))) == len(self.table):
-                sign = "has distinct whole numbers"
-            else:
-                continue
-            raise self._doubt(at, sign, chosen)
+        """Ask about a column that looks like ids or labels. Without names, those sit at a table's edges."""
+        for at in chosen if self.named else (chosen[0], chosen[-1]):
+            if sign := self._sign_of_no_coordinate(at, chosen):
+                raise self._doubt(at, sign, chosen)
+
+    def _sign_of_no_coordinate(self, at: int, chosen: list[int]) -> str | None:
+        name, many = self.names[at], len(self.table) >= _FEWEST_TO_TELL
+        if _COORDINATE_NAME.fullmatch(name):
+            # R writes its row numbers under the name X.
+            numbered = many and name == "X" and self.sample(at)[:8] == list("12345678")
+            return "counts upwards" if numbered else None
+        if ID_NAME.fullmatch(name) and not self._is_named_id(at):
+            return "is named like an id"
+        if not are_whole(cells := self.sample(at)):
+            return None
+        first = at == 0 and self.id is None
+
+        def fractions() -> int:
+            return sum(not are_whole(self.sample(other)) for other in chosen)
+
+        if any(len(cell) > 1 and cell[0] == "0" for cell in cells):
+            return "has leading zeros"
+        if len(cells) > 2 and are_rising(cells) and (many or (first and fractions())):
+            return "counts upwards"
+        if many and not self.named and 2 * fractions() >= len(chosen):
+            return "has whole numbers beside fractions"
+        suspect = many and (_CODE_NAME.fullmatch(name) or (first and fractions()))
+        if suspect and len(pc.unique(self.table.column(at))) == len(self.table):
+            return "has distinct whole numbers"
+        return None
 
     def _doubt(self, at: int, sign: str, chosen: list[int]) -> ms.InputError:
         name = self.names[at]
@@ -272,7 +292,7 @@ class Choice:
             for at in range(len(self.names))
             if at not in used and not pa.types.is_nested(self.table.column(at).type)
         ]
-        named = [at for at in others if self.named and ID_NAME.fullmatch(self.names[at])]
+        named = [at for at in others if self.named and self._is_named_id(at)]
         if plain := [at for at in named if self.names[at].casefold() == "id"]:
             return plain[0]
         names = [at for at in others if TEXT_NAME.fullmatch(self.names[at])]

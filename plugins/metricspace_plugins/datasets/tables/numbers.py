@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 import metricspace as ms
 
-_MISSING = frozenset({"", "-", "--", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none"})
-# Wider than what is read: a column of prices or percentages must be refused, not left out as text.
+_MISSING = frozenset({"", "-", "--", "?", ".", "na", "n.a.", "n.d.", "n/a", "#n/a", "nan", "null", "none"})
+# Wider than what is read: a column of prices, percentages or limits must be refused, not left out as text.
 _LIKE_A_NUMBER = re.compile(
-    r"[-+−(]?[$€£¥]?\s?[-+−]?(?:(?:\d+|\d{1,3}(?:[.,'’\s]\d{2,3})*[.,'’\s]\d{3})(?:[.,]\d*)?|[.,]\d+|inf(?:inity)?)"
+    r"(?:[<>≤≥]\s?)?[-+−(]?[$€£¥]?\s?[-+−]?(?:(?:\d+|\d{1,3}(?:[.,'’\s]\d{2,3})*[.,'’\s]\d{3})(?:[.,]\d*)?|[.,]\d+|inf(?:inity)?)"
     r"(?:[ed][-+−]?\d+)?(?:[-)]|\s?[%€£°])?",
     re.IGNORECASE,
 )
