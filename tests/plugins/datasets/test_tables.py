@@ -1,12 +1,13 @@
 import csv
 import gzip
 import io
+import re
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import metricspace as ms
@@ -69,6 +70,7 @@ def test_a_table_as_people_save_it(read, form, file):
         ("x;y\n1.234;2\n3;4\n", [[1.234, 2], [3, 4]]),
         ("colour,r,g\n#102030,16,32\n#ff0000,255,0\n", [[16, 32], [255, 0]]),
         ("#102030,16,32\n#ff0000,255,0\n", [[16, 32], [255, 0]]),
+        ("id,x,y\n#1 Pizza,16,32\n#2,255,0\n#100,1,2\n", [[16, 32], [255, 0], [1, 2]]),
         ("name,x\nTotal,1\nb,2\nTotal,7\n", [[1], [2], [7]]),
         ("Letter,1,2,3,4,5,6,7,8\nT,2,8,3,5,1,8,13,0\n", [[2, 8, 3, 5, 1, 8, 13, 0]]),
         ("x,y\n1,2\n", [[1, 2]]),
@@ -214,9 +216,12 @@ def test_a_large_gzipped_table_is_exact_and_a_late_fault_has_its_line(read):
 
 
 CELLS = st.text(st.sampled_from('ab1 ,;"\n\t|=é#'), max_size=6)
+IDS = CELLS.filter(lambda cell: not re.match(r"\s*#[\s#]", cell))  # which would start a comment
 
 
-@given(st.lists(st.tuples(CELLS, st.floats(-1e9, 1e9), CELLS), min_size=1), st.sampled_from(",;\t"))
+@example([("\n#", 0.0, "")], ",")
+@example([("", 0.0, ";"), ("", 0.0, ";\n;1")], ",")
+@given(st.lists(st.tuples(IDS, st.floats(-1e9, 1e9), CELLS), min_size=1), st.sampled_from(",;\t"))
 def test_what_the_csv_module_writes_comes_back(rows, delimiter):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("id", "x", "note"), *rows])

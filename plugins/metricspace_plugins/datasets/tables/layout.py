@@ -20,7 +20,8 @@ from metricspace_plugins.datasets.tables.numbers import (
 _HEAD_LINES, _HEAD_CHARACTERS, _FEWEST_LINES = 100, 2**16, 12
 _SPREADSHEET_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _UNIT = re.compile(r"\(.*\)|\[.*\]|-|%|°[CFNE]?|deg(rees?)?|[kcmµn]?[mgs](/s|[23²³])?|kg|ft|min|h|Hz|k?Pa|px")
-_COMMENT = re.compile(r"\s*#(?![\w/]*[A-Za-z]|\d{3,}[,;\t|]|[,;\t|])|```")
+_COMMENT = re.compile(r"\s*#(?![\w/]*[A-Za-z]|[,;\t|])|```")
+_TAG = re.compile(r"\s*#[^\s#]")
 
 
 class Row(NamedTuple):
@@ -82,10 +83,24 @@ def records(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> It
             raise Doubt(line, f"a quotation mark that opens here is not closed properly ({error})") from None
 
 
+def _is_comment(line: str, delimiter: str) -> bool:
+    """A row may start with a cell such as `#1 Pizza` or `#ff0000`."""
+    is_row = _TAG.match(line) and delimiter in line and delimiter != " "
+    return bool((_COMMENT.match(line) and not is_row) or _SPREADSHEET_HINT.fullmatch(line))
+
+
 def rows_of(head: list[str], delimiter: str) -> list[Row]:
     """The records that are neither blank nor comments."""
-    lines = ("" if _COMMENT.match(line) or _SPREADSHEET_HINT.fullmatch(line) else line for line in head)
-    return [row for row in records(lines, delimiter) if any(map(str.strip, row.cells))]
+    rows: list[Row] = []
+
+    def lines() -> Iterator[str]:
+        for before, line in enumerate(head):
+            in_quotes = before > (rows[-1].last_line if rows else 0)
+            yield "" if not in_quotes and _is_comment(line, delimiter) else line
+
+    for row in records(lines(), delimiter):
+        rows.append(row)
+    return [row for row in rows if any(map(str.strip, row.cells))]
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -95,7 +110,7 @@ def usual_width(rows: list[Row]) -> int:
 
 
 def find_delimiter(head: list[str], *, spaces: bool) -> str | None:
-    """The delimiter that splits the most rows alike, or None for a single column."""
+    """The delimiter that splits the most lines alike, or None for a single column."""
     if head and (hint := _SPREADSHEET_HINT.fullmatch(head[0])):
         return hint[1]
     scores = {}
@@ -104,7 +119,9 @@ def find_delimiter(head: list[str], *, spaces: bool) -> str | None:
         rows = rows_of(head, delimiter)
         if (width := usual_width(rows)) > 1:
             split = [row for row in rows if len(row.cells) > 1]
-            scores[delimiter] = len(split) + sum(len(row.cells) == width for row in split)
+            scores[delimiter] = sum(
+                (1 + (len(row.cells) == width)) * (1 + row.last_line - row.line) for row in split
+            )
     # Spaces also split titles and names, so they count only where nothing else does, or between 1,5 and 2,5.
     spaced = scores.pop(" ", None)
     best = max(scores, key=scores.__getitem__, default=None)
