@@ -35,6 +35,7 @@ from .extras import needs_extra as needs_extra
 from .functions import metric as metric
 from .hooks import hookimpl as hookimpl
 from .index import Index as Index
+from .lazy import cached_property as cached_property
 from .ledger.book import read_ledger as read_ledger
 from .limits import require_room as require_room
 from .metrics import Increasing as Increasing

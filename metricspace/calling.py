@@ -8,12 +8,12 @@ from __future__ import annotations
 import threading
 import time
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from metricspace.errors import MetricError
+from metricspace.lazy import cached_property
 from metricspace.points import describe, take
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 import logging
 import os
 import time
-from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from metricspace.answer import Answer
 from metricspace.atomic import whole_file
 from metricspace.errors import InputError
 from metricspace.fingerprints import fingerprint, identity
+from metricspace.lazy import cached_property
 from metricspace.space import Space
 
 _PATTERN = "blocks-*.npz"

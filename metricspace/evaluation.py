@@ -16,6 +16,7 @@ import numpy as np
 from metricspace.calling import EXACT_INTEGERS, Caller, KernelCaller, PairError, Reply, as_number
 from metricspace.errors import MetricError
 from metricspace.functions import Function
+from metricspace.lazy import cached_property
 from metricspace.metrics import Metric
 
 if TYPE_CHECKING:
@@ -69,21 +70,14 @@ class PythonEvaluator:
         if source:
             self._numbers = space.numbers if space.queries is None else space.query_numbers, space.numbers
         self._singly = not (space.vectorised or options.backend)
-        self._opened: list[Ledger | None] = []
         self._meters = meters
         self._evaluations = meters.view(np.int64).data
         self._lock = threading.Lock()
         self._slice, self._pace = 1, np.inf
         self._integers: float = -np.inf if space.kernel else 0
 
-    @property
+    @cached_property
     def _ledger(self) -> Ledger | None:
-        # Before Python 3.12, `cached_property` would lock out every other run while the metric is rechecked.
-        if not self._opened:
-            self._opened = [self._find_ledger()]
-        return self._opened[0]
-
-    def _find_ledger(self) -> Ledger | None:
         if self._source and (self._source.ledger or self._options.checkpoint):
             return self._execution.shared((self._source, "ledger"), partial(self._open_ledger, self._source))
         if self._options.ledger:

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from metricspace.errors import InputError, PluginError, PointError
 from metricspace.evaluation import PythonEvaluator, Source, is_batched
 from metricspace.execution import Execution
 from metricspace.failures import fail
+from metricspace.lazy import cached_property
 from metricspace.ledger import BENEATH
 from metricspace.metrics import Increasing, Kernel, Metric, Scan, Sketch
 from metricspace.points import as_points, describe, take

@@ -11,13 +11,13 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from functools import cached_property
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from metricspace.errors import ConfigError, PluginError, WorkerError
+from metricspace.lazy import cached_property
 
 if TYPE_CHECKING:
     from metricspace.metrics import Metric

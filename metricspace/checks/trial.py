@@ -1,12 +1,12 @@
 """A few of the user's points with all their distances, on which a metric is tried."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from metricspace.checks.report import Broken
+from metricspace.lazy import cached_property
 from metricspace.points import describe
 from metricspace.space import Space
 

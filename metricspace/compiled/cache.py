@@ -19,6 +19,8 @@ import numpy as np
 from numba.core.caching import CompileResultCacheImpl, IndexDataCacheFile, NullCache
 from numba.core.runtime import rtsys
 
+from metricspace.lazy import cached_property
+
 _log = logging.getLogger("metricspace.compiling")
 
 # Their code is part of numba's own key, or is not compiled from source.
@@ -33,7 +35,7 @@ class SourceCache(NullCache):
     def __init__(self, function: Any) -> None:
         self._function = function
 
-    @functools.cached_property
+    @cached_property
     def _store(self) -> tuple[Any, str] | None:
         try:
             return CompileResultCacheImpl(self._function), _digest(self._function)

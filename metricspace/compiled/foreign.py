@@ -3,7 +3,6 @@
 import hashlib
 import struct
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numba
@@ -16,6 +15,7 @@ from metricspace.compiled.calls import Held, read
 from metricspace.compiled.decorators import Compiled, inline
 from metricspace.compiled.rows import row
 from metricspace.compiled.simd import item, prefetch
+from metricspace.lazy import cached_property
 
 # How many rows are fetched from memory at once, before any is needed.
 _AHEAD = 512

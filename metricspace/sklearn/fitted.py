@@ -1,6 +1,6 @@
 """What a fitted transformer holds: points and a metric, asked about themselves or about new points."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from metricspace.api import all_knn, within
 from metricspace.errors import InputError, PointError
 from metricspace.index import Index
+from metricspace.lazy import cached_property
 from metricspace.points import as_points, as_vectors
 from metricspace.registry import installed
 from metricspace.results.graph import Graph

@@ -31,7 +31,7 @@ class Data:
     rounding: float = 1e-12
     """How far `block` and `distance` may differ."""
 
-    @functools.cached_property
+    @ms.cached_property
     def truth(self):
         """Each row's k nearest, by brute force."""
         indices, distances = [], []

@@ -19,7 +19,7 @@ RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.random((150, 3))
 WORDS = ["".join(RANDOM.choice(list("abcd"), RANDOM.integers(0, 10))) for _ in range(5000)]
 SEARCHES = {
-    "tree": (RANDOM.integers(0, 30, (5000, 3)), 1.0, {}),
+    "tree": (RANDOM.integers(0, 30, (12_000, 3)), 1.0, {}),
     "dense": (RANDOM.random((6000, 32)), 1.4, {}),
     "reach": (RANDOM.random((2000, 2)) * 50, 90.0, {"metric": "haversine"}),
     "matrix": (

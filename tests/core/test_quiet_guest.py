@@ -192,6 +192,34 @@ def test_a_fork_works_after_a_run_and_during_one(expected):
     )
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_fork_works_while_another_thread_is_inside_a_metric():
+    python(
+        START,
+        """
+        import os, signal, threading
+
+        inside = threading.Event()
+
+        class Stuck(ms.Metric):
+            def distance(self, a, b):
+                return 0
+
+            def sketch(self, points):
+                inside.set()
+                threading.Event().wait()
+
+        ms.all_knn(points, 5)
+        threading.Thread(target=lambda: ms.all_knn([0, 1], 1, metric=Stuck()), daemon=True).start()
+        inside.wait()
+        if not (child := os.fork()):
+            signal.alarm(60)
+            os._exit(ms.all_knn(points, 5).k - 5)
+        assert os.waitpid(child, 0)[1] == 0
+        """,
+    )
+
+
 @pytest.mark.parametrize("backend", ["loky", "threading"])
 def test_runs_inside_joblib_workers(expected, backend):
     # With max_nbytes=0, processes get the points as a read-only memory map.

@@ -1,7 +1,6 @@
 """Distances of the form √((a − b)ᵀ M (a − b))."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +19,7 @@ class _FormMetric(VectorMetric):
     def _make_form(self) -> Form | None:
         """None if the parameters leave it open."""
 
-    @cached_property
+    @ms.cached_property
     def _known_form(self) -> Form | None:
         return self._make_form()
 

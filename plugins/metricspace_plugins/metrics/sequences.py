@@ -4,7 +4,6 @@ import operator
 import reprlib
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
@@ -25,7 +24,7 @@ _KINDS = {
 class Prepared(list[Any]):
     """Prepared points. They are coded once, for both the kernel and the scan."""
 
-    @cached_property
+    @ms.cached_property
     def alphabet(self) -> "Alphabet":
         return Alphabet(self)
 

@@ -5,7 +5,7 @@ The order of each tile's meetings is fixed in advance, so counts do not depend o
 
 import threading
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -60,7 +60,7 @@ class ScanSearch(ms.Searcher):
         self.tiles = tiles
         self._table, self._parameters = compiled.Table(tiles.data), compiled.Table(scan.parameters)
 
-    @cached_property
+    @ms.cached_property
     def _passive(self) -> Side:
         """The points as a side that wants nothing, for queries to meet."""
         order = np.ascontiguousarray(self.tiles.order, np.int64)
