@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
 
 from metricspace.errors import ConfigError, MetricSpaceError, suggest
+from metricspace.lazy import cached_property
 
 _PLAINLY = {
     "bool_type": "should be true or false",
@@ -48,6 +49,7 @@ class Plugin(BaseModel):
         arbitrary_types_allowed=True,
         use_attribute_docstrings=True,
         defer_build=True,
+        ignored_types=(cached_property,),
     )
 
     @classmethod
