@@ -36,7 +36,7 @@ def float32_peak():
 
 def line(row):
     def times(ratio):
-        return f"{float(f'{ratio:.{2 if ratio < 10 else 3}g}'):,g}×" if ratio else ""
+        return f"{float(f'{ratio:.3g}'):,g}×" if ratio else ""
 
     def seconds(value):
         return f"{np.format_float_positional(value, 3, fractional=False, trim='-')} s"

@@ -20,8 +20,24 @@ from metricspace.limits import peak_memory
 
 CORES = len(os.sched_getaffinity(0))
 
-# A peer that takes this many seconds longer than the best is stopped. They leave it time for its imports.
-_PATIENCE = 2.0
+# A peer whose first run takes this many seconds longer than the best is stopped.
+_PATIENCE = 0.7
+
+# By the first word of a peer's name: what it imports, which happens before the clock starts.
+_MODULES = {
+    "faiss": "faiss",
+    "fpsample": "fpsample",
+    "greedypermutation": "greedypermutation.knnsample",
+    "pyarrow": "pyarrow.csv",
+    "pykdtree": "pykdtree.kdtree",
+    "pynanoflann": "pynanoflann",
+    "rapidfuzz": "rapidfuzz.process",
+    "scikit-learn": "sklearn.neighbors",
+    "scikit-learn-intelex": "sklearnex.neighbors",
+    "SciPy": "scipy.spatial",
+    "symscan": "symscan",
+    "usearch": "usearch.index",
+}
 
 _AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt,+f16c"}
 
@@ -55,8 +71,9 @@ class Lap:
 def _compete(module, name, contestant, data, pipe):
     race = next(race for race in importlib.import_module(module).RACES if race.name == name)
     run, given, times = race.peers.get(contestant, race.ours), race.load(data), []
+    importlib.import_module(_MODULES.get(contestant.replace(",", " ").partition(" ")[0], "metricspace"))
     pipe.send("loaded")
-    # The first call imports and compiles, so it counts only for a slow peer.
+    # Our first call may compile, so we always get a second.
     while len(times) < (1 if contestant else 2) or (
         sum(times[1:]) < 0.6 and min(times) < 3 and len(times) < 30
     ):
