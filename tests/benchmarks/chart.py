@@ -8,8 +8,9 @@ def draw(rows, path):
     figure = Figure(figsize=(9, 1 + 0.23 * len(rows)), layout="constrained")
     axes = figure.subplots()
     names = [row["work"].replace("`", "") for row in rows]
-    bars = axes.barh(names, [row["ratio"] - 1 for row in rows], left=1, color="#4477aa")
-    axes.bar_label(bars, [f"{row['ratio']:,.1f}×" for row in rows], padding=3, fontsize=8)
+    axes.barh(names, [row["ratio"] - 1 for row in rows], left=1, color="#4477aa")
+    ratios = axes.secondary_yaxis("right")
+    ratios.set_yticks(range(len(rows)), [f"{row['ratio']:,.1f}×" for row in rows], fontsize=8)
     axes.scatter([row["goal"] for row in rows], names, marker="|", color="#ee7733", label="goal", zorder=3)
     axes.set(xscale="log", xlabel="Times as fast as the fastest peer")
     axes.xaxis.set_major_formatter("{x:g}×")
