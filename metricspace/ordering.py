@@ -29,7 +29,8 @@ def in_order(space: Space, chunks: list[Chunk]) -> tuple[np.ndarray, np.ndarray,
     """The i, j and distance of all the pairs."""
     size = sum(len(ends) for ends, _ in chunks)
     partner, place = len(space).bit_length(), size.bit_length()
-    row = min((space.rows * _BUCKET // (size + 1)).bit_length(), 63 - partner - place)
+    # No wider than a row's number, or the shift that finds a bucket could pass 63 bits.
+    row = min(min(space.rows * _BUCKET // (size + 1), space.rows).bit_length(), 63 - partner - place)
     # A bucket of one row has no more pairs than there are points.
     bits = _Bits(row, partner, place) if row > 0 else _Bits(0, partner, partner)
     shares, brief = range(space.workers), size < 4 * _BUCKET
