@@ -117,7 +117,7 @@ def _count_reverses(links: Links, first: int, last: int, reverses: np.ndarray) -
 
 @jit
 def _deal(links: Links, first: int, last: int, cursors: np.ndarray, rows: Adjacency) -> None:
-    """Put the reverses in their rows. Each loop is short and has no branch, so its cache misses overlap."""
+    """Put the reverses in their rows. Each step is a short loop of its own, so its cache misses overlap."""
     picked, places, owners = (
         simd.scratch(np.uint64, _CHUNK),
         simd.scratch(np.uint64, _CHUNK),

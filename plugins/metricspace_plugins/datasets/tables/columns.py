@@ -202,11 +202,10 @@ class Choice:
     def _is_named_id(self, at: int) -> bool:
         """By its name. `NO` or `index` above fractions may be a measurement."""
         name = self.names[at]
-        return bool(ID_NAME.fullmatch(name)) and not (
-            not _SURE_ID_NAME.fullmatch(name)
-            and self._is_numeric(at)
-            and any(map(_FRACTION.search, self.sample(at)))
-        )
+        if not ID_NAME.fullmatch(name):
+            return False
+        has_fractions = self._is_numeric(at) and any(map(_FRACTION.search, self.sample(at)))
+        return bool(_SURE_ID_NAME.fullmatch(name)) or not has_fractions
 
     def _choose(self, free: list[int]) -> list[int]:
         """The points' columns, among those that the user has not spoken of."""
