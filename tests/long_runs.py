@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+import metricspace as ms
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -80,6 +82,10 @@ class Job:
         with self.started(*options, before=before) as process:
             said = process.communicate(timeout=300)[1]
             return process.returncode, said
+
+    def has_records(self):
+        """A ledger's file appears a moment before its records do."""
+        return any(ms.read_ledger(path.parent).num_rows for path in self.checkpoint.glob("*/*.arrows"))
 
     def has_blocks(self):
         return any(self.checkpoint.glob("blocks-*.npz"))

@@ -53,6 +53,15 @@ def _explaining(folder: Path, verb: str) -> Iterator[None]:
         ) from error
 
 
+class _Waiting:
+    """Records on their way to the segment."""
+
+    def __init__(self, place: int) -> None:
+        self.place = place
+        """The byte at which they will start."""
+        self.columns: Any = array("q"), array("d"), array("B")
+
+
 class Ledger:
     """A pair is i << 32 | j, where i ≤ j are rows of the user's input."""
 
@@ -68,8 +77,7 @@ class Ledger:
             self._recheck(binding, evaluate, _RECHECKS_AFTER_AN_EDIT if edited else _RECHECKS)
             binding.record(code)
         self._views = known.pairs.data, known.distances.data, known.integers.data
-        self._waiting: Any = array("q"), array("d"), array("B")
-        self._segment: Segment | None = None
+        self._waiting, self._segment = _Waiting(0), Segment(folder)
         self._lock = threading.RLock()
         self._opened = time.monotonic()
         self._due, self._written, self._closed = self._opened + _FLUSH_SECONDS, 0, False
@@ -136,7 +144,7 @@ class Ledger:
             pairs, distances = pairs[valid], distances[valid]
         with self._lock:
             columns = pairs.tobytes(), distances.tobytes(), bytes([integers]) * len(pairs)
-            for waiting, column in zip(self._waiting, columns, strict=True):
+            for waiting, column in zip(self._waiting.columns, columns, strict=True):
                 waiting.frombytes(column)
         if time.monotonic() > self._due:
             self.flush()
@@ -144,7 +152,7 @@ class Ledger:
     def add_one(self, pair: int, distance: float, integer: bool) -> None:
         if 0 <= distance < np.inf:
             with self._lock:
-                pairs, distances, integers = self._waiting
+                pairs, distances, integers = self._waiting.columns
                 pairs.append(pair)
                 distances.append(distance)
                 integers.append(integer)
@@ -152,21 +160,24 @@ class Ledger:
             self.flush()
 
     def flush(self) -> None:
+        """Records wait until they are written, so if Ctrl-C cuts this short, the next call does it again."""
         with self._lock, _explaining(self.folder, "write"):
-            waiting, self._waiting = self._waiting, (array("q"), array("d"), array("B"))
-            size, now = len(waiting[-1]), time.monotonic()  # Ctrl-C may have left the columns unequal
+            place, columns = self._waiting.place, self._waiting.columns
+            size, now = len(columns[-1]), time.monotonic()  # Ctrl-C may have left the columns unequal
             self._due = now + _FLUSH_SECONDS
             fast = self._written > max(_FREE_RECORDS, (now - self._opened) / _SLOW_SECONDS)
             if size and not self._closed and not (self.thrifty and fast):
-                self._segment = self._segment or Segment(self.folder)
-                self._segment.append(Records(*(np.asarray(column)[:size] for column in waiting)))
+                place = self._segment.write(place, Records(*(np.array(each)[:size] for each in columns)))
                 self._written += size
+            self._waiting = _Waiting(place)
 
     def close(self) -> None:
         with self._lock, _explaining(self.folder, "write"):
             try:
                 self.flush()
+            except KeyboardInterrupt:
+                self.flush()
+                raise
             finally:
                 self._closed = True
-                if self._segment:
-                    self._segment.close()
+                self._segment.close(self._written)

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -149,32 +149,41 @@ def _lock(path: Path) -> FileLock:
 
 
 class Segment:
-    """The file that this run appends to."""
+    """The file that this run appends to. It is made with its first records."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{secrets.token_hex(4)}{_SUFFIX}"
         self._lock = _lock(self.path)
-        self._lock.acquire()
-        self._file = self.path.open("xb")
-        self._file.write(_SCHEMA.serialize())
-        self._count, self._synced = 0, time.monotonic()
+        self._file: BinaryIO | None = None
+        self._synced = time.monotonic()
 
-    def append(self, records: Records) -> None:
-        """Once this returns, the records outlive the process. Within seconds they outlive the machine."""
-        self._file.write(_encoded(records))
+    def write(self, place: int, records: Records) -> int:
+        """Put records at a byte, over any earlier attempt, and return the byte after them.
+
+        Once this returns, they outlive the process. Within seconds they outlive the machine.
+        """
+        content = (b"" if place else _SCHEMA.serialize().to_pybytes()) + _encoded(records)
+        if self._file is None:
+            self._lock.acquire()
+            self._file = self.path.open("wb")
+        self._file.seek(place)
+        self._file.write(content)
         self._file.flush()
-        self._count += len(records.pairs)
         if time.monotonic() > self._synced + _SYNC_SECONDS:
             os.fsync(self._file.fileno())
             self._synced = time.monotonic()
+        return place + len(content)
 
-    def close(self) -> None:
+    def close(self, count: int) -> None:
+        """End the stream, which holds `count` records."""
+        if self._file is None:
+            return
         try:
             with self._file as file:
                 file.write(_END)
                 file.flush()
                 os.fsync(file.fileno())
         finally:
-            self._lock.release()
-        if self.path.stat().st_size > _MOST_BYTES_A_RECORD * self._count + 1024:
+            self._lock.release(force=True)
+        if self.path.stat().st_size > _MOST_BYTES_A_RECORD * count + 1024:
             read_and_tidy(self.path)

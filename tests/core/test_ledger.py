@@ -2,9 +2,12 @@ import json
 import os
 import subprocess
 import sys
+import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -200,6 +203,40 @@ def test_a_failure_keeps_every_distance_before_it(tmp_path, failure):
         ms.all_knn(POINTS, 3, metric=counted, ledger=tmp_path)
     assert len(logged(tmp_path)) == counted.calls - 1
     oracle.assert_same(ms.all_knn(POINTS, 3, metric=counted, ledger=tmp_path), EXPECTED)
+
+
+@contextmanager
+def ctrl_c_in_a_write(line):
+    """Interrupt the ledger when it has run that many lines in the course of writing."""
+    lines, tracer = count(), sys.gettrace()
+
+    def step(frame, event, _):
+        if event == "line" and next(lines) == line:
+            raise KeyboardInterrupt
+        return step
+
+    def enter(frame, *_):
+        writing = any(each.f_code is book.Ledger.flush.__code__ for each, _ in traceback.walk_stack(frame))
+        return step if writing and frame.f_code.co_filename in (book.__file__, segments.__file__) else None
+
+    sys.settrace(enter)
+    try:
+        yield
+    finally:
+        sys.settrace(tracer)
+
+
+@pytest.mark.parametrize("pause", [-1, 1e9], ids=["in mid-run", "on closing"])
+def test_ctrl_c_at_any_line_of_a_write_keeps_each_distance_once(tmp_path, monkeypatch, pause):
+    monkeypatch.setattr(book, "_FLUSH_SECONDS", pause)
+    for line in count():
+        counted, folder = oracle.Counted(taxi), tmp_path / str(line)
+        with suppress(KeyboardInterrupt), ctrl_c_in_a_write(line):
+            ms.all_knn(POINTS[:3], 1, metric=counted, ledger=folder)
+            break
+        assert len(set(logged(folder))) == len(logged(folder)) == counted.calls > 0
+        assert all(segments.read(path)[1] for path in segments.paths(folder))
+    assert line > 30
 
 
 def test_a_segment_cut_at_any_byte_keeps_its_whole_records(tmp_path):

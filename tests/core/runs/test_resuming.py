@@ -38,7 +38,7 @@ def rerun(job, **options):
 def test_a_stopped_run_leaves_no_orphan_and_resumes(tmp_path, number, backend):
     job = slow_job(tmp_path, 0.002, backend=backend, workers=2)
     with job.started() as process:
-        until(lambda: calls(job.tally) > 900 and any(job.checkpoint.glob("*/*.arrows")))
+        until(lambda: calls(job.tally) > 900 and job.has_records())
         assert stop(process, number)[1] == []
         said = process.stderr.read()
     if number == signal.SIGINT:
