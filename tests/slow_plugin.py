@@ -14,6 +14,8 @@ class Slow(ms.Metric):
     spins: int = 0
     tally: ms.ConfigPath | None = None
     """A folder, which gets a file for each process and a byte for each call."""
+    gate: ms.ConfigPath | None = None
+    """While this folder exists, no process gets past 1,100 tallied calls, so the run cannot end."""
 
     def prepare(self, points):
         return [tuple(point) for point in points.tolist()]
@@ -22,6 +24,8 @@ class Slow(ms.Metric):
         if self.tally:
             with Path(self.tally, str(os.getpid())).open("ab") as file:
                 file.write(b".")
+                while self.gate and file.tell() > 1100 and self.gate.exists():
+                    time.sleep(0.02)
         for _ in range(self.spins):
             pass
         if self.seconds:

@@ -15,10 +15,21 @@ PAIRS = 70 * 69 // 2
 BRUTE_FORCE = {"name": "brute_force", "k": 3}
 EXPECTED = ms.all_knn(POINTS, metric=slow_plugin.Slow(), algorithm=BRUTE_FORCE)
 PLUGINS = ms.Registry(slow_plugin)
+SAVE_EARLY_AND_WAIT = """
+import time
+from metricspace.checkpoint import Checkpoint
+
+def save_and_wait(self, save=Checkpoint.save):
+    save(self)
+    while True:
+        time.sleep(0.02)
+
+Checkpoint.due, Checkpoint.save = property(lambda self: bool(self.finished)), save_and_wait
+"""
 
 
 def slow_job(folder, seconds=0.001, **config):
-    metric = {"name": "slow", "seconds": seconds, "tally": "tally"}
+    metric = {"name": "slow", "seconds": seconds, "tally": "tally", "gate": "gate"}
     return Job(folder, POINTS, metric=metric, algorithm=BRUTE_FORCE, **config)
 
 
@@ -37,6 +48,7 @@ def rerun(job, **options):
 )
 def test_a_stopped_run_leaves_no_orphan_and_resumes(tmp_path, number, backend):
     job = slow_job(tmp_path, 0.002, backend=backend, workers=2)
+    (gate := tmp_path / "gate").mkdir()
     with job.started() as process:
         until(lambda: calls(job.tally) > 900 and job.has_records())
         assert stop(process, number)[1] == []
@@ -45,6 +57,7 @@ def test_a_stopped_run_leaves_no_orphan_and_resumes(tmp_path, number, backend):
         assert process.returncode == 130
         assert said.endswith("the same command resumes\nmetricspace: interrupted\n")
     assert not job.output.exists()
+    gate.rmdir()
     graph = rerun(job, backend="threads", workers=8)
     oracle.assert_same(graph, EXPECTED)
     assert graph.cost.reused > 0
@@ -56,7 +69,7 @@ def test_a_stopped_run_leaves_no_orphan_and_resumes(tmp_path, number, backend):
 def test_a_stopped_compiled_run_resumes(tmp_path, number, status):
     points = np.random.default_rng(0).random((12_000, 3))
     job = Job(tmp_path, points, algorithm=BRUTE_FORCE, workers=2)
-    with job.started(before="from metricspace import checkpoint; checkpoint.SHORTEST_PAUSE = 0") as process:
+    with job.started(before=SAVE_EARLY_AND_WAIT) as process:
         until(job.has_blocks)
         stop(process, number)
     assert process.returncode == status
