@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -156,8 +156,13 @@ class Execution:
             counts = self.total("evaluations"), self.total("screened")
             self._listener(Progress(name or "search", fraction, *counts, clock - self.started))
 
-    def spread(self, task: Callable[[int, Any], Any], items: Sequence[Any]) -> list[Any]:
-        """Run `task(worker, item)` on the threads, while the caller stays free for Ctrl-C and progress."""
+    def spread(
+        self, task: Callable[[int, Any], Any], items: Sequence[Any], *, brief: bool = False
+    ) -> list[Any]:
+        """Run `task(worker, item)` on the threads, while the caller stays free for Ctrl-C and progress.
+
+        If the tasks are `brief`, the caller is worker 0, and sees to those between its tasks.
+        """
         self._pool = self._pool or ThreadPoolExecutor(self.workers, thread_name_prefix="metricspace")
         results: list[Any] = [None] * len(items)
         tickets, stopping = iter(range(len(items))), threading.Event()
@@ -167,17 +172,24 @@ class Execution:
                 if stopping.is_set():
                     return
                 results[ticket] = task(worker, items[ticket])
+                if brief and worker == 0:
+                    attend([future for future in futures if future.done()])
 
-        futures = []
+        def attend(finished: Iterable[Future[None]]) -> None:
+            for future in finished:
+                future.result()
+            self.beat()
+            self.require_budget()
+
+        futures: list[Future[None]] = []
         try:
-            for worker in range(min(self.workers, len(items))):
+            for worker in range(brief, min(self.workers, len(items))):
                 futures.append(self._pool.submit(work, worker))
+            if brief:
+                work(0)
             while True:
                 finished, running = wait(futures, _BEAT_SECONDS, FIRST_EXCEPTION)
-                for future in finished:
-                    future.result()
-                self.beat()
-                self.require_budget()
+                attend(finished)
                 if not running:
                     return results
         except BaseException:

@@ -33,7 +33,7 @@ def in_order(space: Space, chunks: list[Chunk]) -> tuple[np.ndarray, np.ndarray,
     row = min(min(space.rows * _BUCKET // (size + 1), space.rows).bit_length(), 63 - partner - place)
     # A bucket of one row has no more pairs than there are points.
     bits = _Bits(row, partner, place) if row > 0 else _Bits(0, partner, partner)
-    shares, brief = range(space.workers), size < 4 * _BUCKET
+    shares, brief = range(min(space.workers, 1 + size // _BUCKET // 4)), size < 64 * _BUCKET
     counts = np.zeros((len(shares), (space.rows >> bits.row) + 1), np.int64)
     i, j, distances = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
     keys, dealt = i, j.view(np.float64)

@@ -253,12 +253,13 @@ class Space:
     ) -> list[Any]:
         """The results of `task(meter, item)` for each item, run on `workers` threads.
 
-        `brief` says that the whole is a few hundred microseconds of work, not worth waking a thread for.
+        `brief` says that a task takes a few milliseconds at most. The caller's thread then works too, which
+        spares waking one, and takes a single item alone.
         """
         meters = self._meters
-        if brief or not self.vectorised:
+        if (brief and len(items) <= 1) or not self.vectorised:
             return [task(meters[0], item) for item in items]
-        return self.execution.spread(lambda worker, item: task(meters[worker], item), items)
+        return self.execution.spread(lambda worker, item: task(meters[worker], item), items, brief=brief)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Run one long `function(meter, *arguments)` so that Ctrl-C and progress still work."""

@@ -23,6 +23,8 @@ _LINE = 64
 # Of a long row, so many lines are fetched shortly before its turn.
 _LINES = 32
 
+_HELD: dict[Any, Held] = {}
+
 
 class Batch(NamedTuple):
     """Pairs to evaluate: `out[t]` gets the distance of left row `i[t]` to right row `j[t]`."""
@@ -65,6 +67,8 @@ class Table:
     def __init__(self, value: Any) -> None:
         self.value = value
         words: list[int] = []
+        self.nbytes = 0
+        """Of all its arrays."""
         self.shape = self._flatten(value, words)
         """What decides the numba type, and is cheaper to hash."""
         self._words = np.array(words or [0], dtype=np.int64)
@@ -73,13 +77,16 @@ class Table:
     @cached_property
     def _numba_type_(self) -> Any:
         """A compiled function takes a table far sooner than its many arrays, and reads its `contents`."""
-        return Held(_numba_type(self.value))
+        if self.shape not in _HELD:
+            _HELD[self.shape] = Held(_numba_type(self.value))
+        return _HELD[self.shape]
 
     def _flatten(self, value: Any, words: list[int]) -> Any:
         if isinstance(value, np.ndarray):
             if not (value.flags.c_contiguous and value.dtype.isnative):
                 raise ValueError("compiled code reads only C-ordered arrays in the machine's byte order")
             words += (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
+            self.nbytes += value.nbytes
             return value.dtype, value.ndim
         if isinstance(value, tuple):
             return type(value), *[self._flatten(part, words) for part in value]

@@ -43,7 +43,7 @@ def _by_tree(points: ms.Space, space: ms.Space, k: int) -> np.ndarray:
     assert points.sketch
     assert space.sketch
     frame, tree = plant(points, points.sketch)
-    placed, radii, n = frame.place(space, space.sketch), np.empty(space.rows), len(points)
+    placed, radii, n = frame.place(space, space.sketch)[0], np.empty(space.rows), len(points)
 
     copies = ms.first_copies(space.points if space.queries is None else space.queries)
     first = np.arange(space.rows) if copies is None else copies

@@ -21,6 +21,7 @@ L2, L1, MAX = range(3)
 _NORMS = {"l2": (L2, 2), "l1": (L1, 1), "max": (MAX, np.inf)}
 _SMALL_SAMPLE, _SAMPLE = 31, 255
 _CELLS_A_TASK = 2**18
+_CACHED_ROWS = 32
 
 
 class Rule(NamedTuple):
@@ -45,6 +46,22 @@ class Placed(NamedTuple):
     margins: np.ndarray
 
 
+class Rows(NamedTuple):
+    """The same points by row, not yet copied: each coordinate is (value − centre) · scale, clipped."""
+
+    values: np.ndarray
+    centre: np.ndarray
+    scale: float
+    ranking: np.ndarray
+    """The coordinates, in the order in which they are stored."""
+    margins: np.ndarray
+
+    @classmethod
+    def plain(cls, values: np.ndarray, margins: np.ndarray) -> "Rows":
+        """Of values that are in the frame already."""
+        return cls(values, np.zeros(values.shape[1]), 1.0, np.arange(values.shape[1]), margins)
+
+
 @dataclass(frozen=True)
 class Frame:
     """Subtract `centre`, multiply by the scale, and project on any `axes`."""
@@ -52,16 +69,21 @@ class Frame:
     rule: Rule
     centre: np.ndarray
     axes: np.ndarray | None
-    places: np.ndarray
-    """Without axes: the column that each coordinate is stored in."""
+    ranking: np.ndarray
+    """The coordinates, or else the axes, in the order in which they are stored."""
+    columns: int
+    """How many of those are stored as columns."""
     dtype: Any
     noise: float
 
     @classmethod
     def fit(
-        cls, sketch: ms.Sketch, dtype: Any, axes: np.ndarray | None = None, *, widest_first: bool = False
+        cls, sketch: ms.Sketch, dtype: Any, axes: np.ndarray | None = None, *, columns: int | None = None
     ) -> "Frame":
-        """A frame for these points. Medians fix it, so that a few outliers cost the others no precision."""
+        """A frame for these points. Medians fix it, so that a few outliers cost the others no precision.
+
+        If there are more coordinates than `columns`, the widest come first.
+        """
         coordinates, (norm, order) = sketch.coordinates, _NORMS[sketch.norm]
         n, dimension = coordinates.shape
         sample = coordinates[:: max(1 + n // _SAMPLE, min(n // _SMALL_SAMPLE, 32))].astype(np.float64)
@@ -69,7 +91,10 @@ class Frame:
         with np.errstate(over="ignore"):
             gaps = np.abs(sample - centre)
             sizes, spreads = np.sort(gaps.max(axis=1)), gaps.sum(axis=0)
-        places = np.argsort(np.argsort(-spreads, kind="stable")) if widest_first else np.arange(dimension)
+        ranking = np.arange(dimension if axes is None else len(axes))
+        columns = min(columns or dimension, len(ranking))
+        if axes is None and columns < dimension:
+            ranking = np.argsort(-spreads, kind="stable")
         typical = sizes[(len(sizes) + np.count_nonzero(sizes == 0)) // 2] if sizes[-1] else 1.0
         scale = 2.0 ** -int(np.clip(np.frexp(min(typical, 1e308))[1], -1000, 1000))
         unit, tiny = float(np.finfo(dtype).eps) / 2, float(np.finfo(dtype).tiny)
@@ -88,36 +113,40 @@ class Frame:
                 moved += sketch.error * float(np.linalg.norm(centre * scale, order))
         looseness = LOSS if axes is not None and len(axes) < dimension else 0.0
         rule = Rule(norm, scale, growth, 2 * relative * growth, 2 * moved * growth, tiny**-0.38, looseness)
-        return cls(rule, centre, None if axes is None else axes.astype(dtype), places, dtype, sketch.noise)
+        axes = None if axes is None else axes.astype(dtype)
+        return cls(rule, centre, axes, ranking, columns, dtype, sketch.noise)
 
     def rule_for(self, sketch: ms.Sketch) -> Rule:
         """The rule for queries, whose sketch may have more noise than that of the points."""
         extra = 2 * max(sketch.noise - self.noise, 0) * self.rule.scale * self.rule.growth
         return self.rule._replace(absolute=self.rule.absolute + extra) if extra else self.rule
 
-    def place(self, space: ms.Space, sketch: ms.Sketch) -> Placed:
+    def place(self, space: ms.Space, sketch: ms.Sketch) -> tuple[Placed, Rows]:
         """The rows of a sketch, in this frame."""
         coordinates, (n, dimension) = sketch.coordinates, sketch.coordinates.shape
-        rule = self.rule_for(sketch)
-        width = dimension if self.axes is None else len(self.axes)
-        padded = -(-n // TILE) * TILE
-        columns, margins = np.empty((width, padded), self.dtype), np.empty(n, self.dtype)
+        rule, leading = self.rule_for(sketch), self.ranking[: self.columns]
+        columns = np.empty((self.columns, -(-n // TILE) * TILE), self.dtype)
         columns[:, n:] = np.inf
-        step = max(256, _CELLS_A_TASK // dimension)
+        margins, step = np.empty(n, self.dtype), max(256, _CELLS_A_TASK // dimension)
+        if self.axes is None:
+            rows = Rows(coordinates, self.centre, rule.scale, self.ranking, margins)
+        else:
+            rows = Rows.plain(np.empty((n, len(self.axes)), self.dtype), margins)
 
         def task(_: compiled.Meter, start: int) -> None:
-            rows = coordinates[start : start + step]
-            part = slice(start, start + len(rows))
-            moved = np.empty(rows.shape, self.dtype)
-            move(rule, self.centre, rows, moved, margins[part])
+            part = slice(start, min(start + step, n))
             if self.axes is None:
-                _transpose(moved, self.places, columns, start)
+                room = np.empty((_CACHED_ROWS, dimension), self.dtype)
+                _move_to_columns(rule, self.centre, coordinates[part], room, margins, leading, columns, start)
             else:
-                np.matmul(self.axes, moved.T, out=columns[:, part])
+                moved = np.empty((part.stop - start, dimension), self.dtype)
+                move(rule, self.centre, coordinates[part], moved, margins[part])
+                np.matmul(moved, self.axes.T, out=rows.values[part])
+                columns[:, part] = rows.values[part, : self.columns].T
 
         with nullcontext() if self.axes is None else ms.one_blas_thread():
-            space.map(task, range(0, n, step), brief=n <= step)
-        return Placed(columns, margins)
+            space.map(task, range(0, n, step), brief=True)
+        return Placed(columns, margins), rows
 
 
 @compiled.inline
@@ -187,9 +216,21 @@ def move(rule: Rule, centre: np.ndarray, rows: np.ndarray, moved: np.ndarray, ma
 
 
 @compiled.jit
-def _transpose(rows: np.ndarray, places: np.ndarray, columns: np.ndarray, start: int) -> None:
-    for first in range(0, len(rows), 64):
-        for column in range(rows.shape[1]):
-            target = compiled.row(columns, places[column])[start:]
-            for i in range(np.uint64(first), np.uint64(min(first + 64, len(rows)))):
-                target[i] = rows[i, column]
+def _move_to_columns(
+    rule: Rule,
+    centre: np.ndarray,
+    rows: np.ndarray,
+    room: np.ndarray,
+    margins: np.ndarray,
+    leading: np.ndarray,
+    columns: np.ndarray,
+    start: int,
+) -> None:
+    """`move` the rows that begin at `start`, a roomful at a time, and keep their leading coordinates."""
+    for first in range(0, len(rows), len(room)):
+        count = min(len(room), len(rows) - first)
+        move(rule, centre, rows[first : first + count], room, margins[start + first :])
+        for column in range(len(columns)):
+            target, source = compiled.row(columns, column)[start + first :], np.uint64(leading[column])
+            for i in range(np.uint64(count)):
+                target[i] = room[i, source]

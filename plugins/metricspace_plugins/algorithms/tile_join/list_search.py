@@ -22,6 +22,7 @@ from metricspace_plugins.algorithms.tile_join.walk import new_walk
 
 _NO_HOMES = np.empty(0, np.int32)
 _ROUTED = 2**14
+_ONE_TASK, _BRIEF = 10**5, 10**7
 
 
 @dataclass
@@ -47,13 +48,13 @@ class ListSearch(ms.Searcher):
         tiles, threads = -(-space.rows // TILE), threading.local()
         group = 1 << (int(space.meter["batch"]) // (TILE * max(answer.k, 8))).bit_length()
         cells = (answer.k or 1000) * len(self.frame.centre) + (len(space) // 100 if self.panels else 0)
-        brief = space.kernel is not None and space.rows * cells <= 100_000
-        step = tiles if brief else group * max(1, min(256, tiles // (16 * cores)) // group)
+        load = space.rows * cells if space.kernel else np.inf
+        step = tiles if load <= _ONE_TASK else group * max(1, min(256, tiles // (16 * cores)) // group)
         answer.will_overwrite()
 
         def task(meter: compiled.Meter, start: int) -> None:
             if not hasattr(threads, "search"):
-                threads.search = self._new_search(meter, answer, queries, layout, group)
+                threads.search = compiled.Table(self._new_search(meter, answer, queries, layout, group))
             search_tiles(meter, threads.search, start, min(start + step, tiles))
 
         def positions(starts: Any) -> np.ndarray:
@@ -62,7 +63,7 @@ class ListSearch(ms.Searcher):
             )
 
         return ms.Blocks(
-            [range(0, tiles, step)], task, queries.side.order, positions, layout=step, brief=brief
+            [range(0, tiles, step)], task, queries.side.order, positions, layout=step, brief=load <= _BRIEF
         )
 
     def single(self, space: ms.Space, answer: ms.Answer) -> Callable[[], None] | None:
@@ -96,7 +97,7 @@ class ListSearch(ms.Searcher):
         if sketch is None:
             with space.phase("pivots"):
                 sketch = ms.Sketch(space.distances(np.arange(n)[:, None], self.pivots), "max")
-        placed = self.frame.place(space, sketch)
+        placed, rows = self.frame.place(space, sketch)
         homes = np.empty(n, np.int32)
         space.map(
             lambda _, at: _route(self.tree, placed, homes[at : at + _ROUTED], at),
@@ -105,7 +106,7 @@ class ListSearch(ms.Searcher):
         )
         order = np.argsort(homes).astype(np.int32)
         if self.grid:
-            panels = pack(space, self.grid, placed, order)
+            panels = pack(space, self.grid, rows, order)
             return Queries(panels.margins[:n], homes[order], new_side(order)), panels
         columns = placed.columns
         columns[:, :n] = columns.take(order, axis=1)

@@ -29,7 +29,7 @@ from metricspace_plugins.algorithms.tile_join.refine import (
 
 _BLOCKS = 32
 _NEAR = 12
-_FEW_QUERIES = 4
+_FEW_QUERIES, _FEW_BYTES = 4, 2**18
 _PART = 128
 
 
@@ -97,7 +97,8 @@ class ScanSearch(ms.Searcher):
                 # Named here, so that the queries' table lives as long as the task that reads it by address.
                 tables = table.address, self._table.address, self._parameters.address
                 scratch = new_candidates(room), new_batch(meter["batch"]), inboxes
-                threads.join = Join(answer.collector(), entry, tables, self.scan.exact, left, right, *scratch)
+                join = Join(answer.collector(), entry, tables, self.scan.exact, left, right, *scratch)
+                threads.join = compiled.Table(join)
             pairs = pairs_of(block)
             # Brief work runs on the caller's thread, which can take a Ctrl-C only between compiled calls.
             for at in range(0, len(pairs), _PART):
@@ -126,7 +127,7 @@ class ScanSearch(ms.Searcher):
             runs = cut(count, max(_BLOCKS, 2 << (count // 128).bit_length()))
             first = (np.array_split(pairs, min(len(pairs), 4 * cores)) for pairs in _near_rounds(near))
             schedule = chain(first, rounds(len(runs)) if count > _NEAR + 1 else ())
-        brief = not own and space.rows <= _FEW_QUERIES
+        brief = table.nbytes <= _FEW_BYTES if own else space.rows <= _FEW_QUERIES
         return ms.Blocks(schedule, task, left.order, positions, read_rows, (tiles.starts, near), brief)
 
     def _nearest_first(self, queries: ms.Tiles, tile: int) -> np.ndarray:
@@ -243,7 +244,8 @@ def _give(
 
 
 @compiled.jit
-def _deliver_all(join: Join, start: int, stop: int) -> None:
+def _deliver_all(table: compiled.Table, start: int, stop: int) -> None:
+    join = compiled.contents(table)
     inboxes = join.inboxes
     for position in range(start, stop):
         if inboxes.counts[position]:
@@ -270,7 +272,8 @@ def _accept(join: Join, count: int) -> None:
 
 
 @compiled.jit
-def _meet(meter: compiled.Meter, join: Join, pairs: np.ndarray) -> None:
+def _meet(meter: compiled.Meter, table: compiled.Table, pairs: np.ndarray) -> None:
+    join = compiled.contents(table)
     found, left, right, reported = join.found, join.left, join.right, join.candidates
     counts = simd.scratch(np.int64, 4)
     for t in range(len(pairs)):

@@ -10,8 +10,7 @@ import numpy as np
 import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
-from metricspace_plugins.algorithms.schedule import cut
-from metricspace_plugins.algorithms.tile_join.frame import TILE, Placed, Rule
+from metricspace_plugins.algorithms.tile_join.frame import TILE, Rows, Rule
 
 BOXED = 32
 """How many leading coordinates order the points, and have boxes."""
@@ -19,6 +18,9 @@ BOXED = 32
 # No row is longer, so that half of any squared distance fits in 32 bits.
 _LONGEST = 32_000.0
 _OUTLIERS = 16
+_LANES = 16
+_AHEAD = 3
+_WORDS_A_TASK = 2**17
 
 
 class Panels(NamedTuple):
@@ -49,100 +51,113 @@ class Grid(NamedTuple):
     """After how many pairs of coordinates the filter may give up on a block of pairs."""
 
 
-def fit_grid(rule: Rule, placed: Placed) -> Grid:
-    """The finest grid that holds all points but a few outliers."""
-    columns = placed.columns[:, : len(placed.margins)]
-    squares = np.einsum("ij,ij->j", columns, columns)
-    rank = max(len(squares) - 1 - _OUTLIERS, len(squares) // 2)
-    longest = min(float(squares.max()), 16 * float(np.partition(squares, rank)[rank])) ** 0.5
-    units, pairs = _LONGEST / max(longest, 1e-10), (len(columns) + 1) // 2
+class Room(NamedTuple):
+    """Scratch for one row, before and after it is rounded."""
+
+    values: np.ndarray
+    integers: np.ndarray
+
+
+def fit_grid(rule: Rule, rows: Rows) -> Grid:
+    """The finest grid that holds all points but a few outliers. A row's margin tells its length."""
+    margins, width = rows.margins, len(rows.ranking)
+    rank = max(len(margins) - 1 - _OUTLIERS, len(margins) // 2)
+    widest, usual = (
+        min((float(margin) / 1.001 - rule.absolute) / rule.relative, rule.clip)
+        for margin in (margins.max(), np.partition(margins, rank)[rank])
+    )
+    units, pairs = _LONGEST / max(min(widest, 4 * usual), 1e-10), (width + 1) // 2
     stages = [stage for stage in (8, 16, 32, 64, 128, 256, 512) if pairs > 16 and stage <= 0.7 * pairs]
-    rounding = 1.02 * len(columns) ** 0.5 + 1
+    rounding = 1.02 * width**0.5 + 1
     return Grid(rule._replace(scale=rule.scale * units), units, rounding, np.array([0, *stages, pairs]))
 
 
-def pack(space: ms.Space, grid: Grid, placed: Placed, order: np.ndarray) -> Panels:
-    """The points at `order`. One that is too long is pulled in along its ray, which shortens no bound."""
-    columns, n = placed.columns, len(order)
-    count, pairs = columns.shape[1] // TILE, int(grid.stages[-1])
-    sources, (factors, margins) = np.zeros(count * TILE, np.int32), np.zeros((2, count * TILE))
-    sources[:n] = order
-    _scale(grid, placed, sources[:n], np.empty(n), factors, margins)
+def new_room(rows: Rows) -> Room:
+    width = len(rows.ranking)
+    return Room(np.zeros(width + _LANES), np.zeros(width + _LANES, np.uint16))
+
+
+def pack(space: ms.Space, grid: Grid, rows: Rows, order: np.ndarray) -> Panels:
+    """The points at `order`."""
+    count, pairs = -(-len(order) // TILE), int(grid.stages[-1])
     words, halves = (
         compiled.aligned((count, pairs, TILE), np.int32),
         compiled.aligned((count, len(grid.stages) - 1, TILE), np.int32),
     )
     lows, highs = np.zeros((2, count, BOXED), np.int16)
-    panels = Panels(words, halves, lows, highs, margins, n)
-    brief, step = columns.size < 2**19, max(1, 2**16 // (pairs * TILE))
-    runs = cut(pairs, 1 if brief else 4 * space.workers)
-    space.map(lambda _, run: _round(columns, sources, factors, words, *run), runs, brief=brief)
-    space.map(
-        lambda _, at: _measure(grid, panels, at, min(at + step, count)), range(0, count, step), brief=brief
-    )
+    panels = Panels(words, halves, lows, highs, np.zeros(count * TILE), len(order))
+    step = max(1, _WORDS_A_TASK // (pairs * TILE))
+
+    def task(_: compiled.Meter, start: int) -> None:
+        fill_panels(grid, rows, order, new_room(rows), panels, start, min(start + step, count))
+
+    space.map(task, range(0, count, step), brief=True)
     return panels
 
 
 @compiled.inline
-def pack_first(grid: Grid, placed: Placed, panels: Panels) -> None:
-    """`pack` one point again, into its own panel."""
-    sources, factors = simd.scratch(np.int32, 1), simd.scratch(np.float64, 1)
-    sources[0] = 0
-    _scale(grid, placed, sources, simd.scratch(np.float64, 1), factors, panels.margins)
-    _round(placed.columns, sources, factors, panels.words, np.int64(0), panels.words.shape[1])
-    _measure(grid, panels, np.int64(0), np.int64(1))
+def _read(grid: Grid, rows: Rows, source: int, ahead: int, values: np.ndarray) -> float:
+    """Put a row's coordinates in `values`, and return its length. Meanwhile it fetches the row `ahead`."""
+    row, clip, squares = compiled.row(rows.values, source), grid.rule.clip, simd.splat(0.0, values, _LANES)
+    whole = len(row) // _LANES * _LANES
+    for at in range(0, whole, _LANES):
+        gaps = simd.convert(simd.load(row, at, _LANES), np.float64) - simd.load(rows.centre, at, _LANES)
+        vector = simd.maximum(simd.minimum(gaps * rows.scale, clip), -clip)
+        simd.store(values, at, vector)
+        squares = simd.multiply_add(vector, vector, squares)
+        simd.prefetch(rows.values, ahead * len(row) + at)
+        simd.prefetch(rows.values, ahead * len(row) + at + _LANES // 2)
+    square = simd.total(squares)
+    simd.prefetch(rows.values, ahead * len(row) + whole)
+    for at in range(np.uint64(whole), np.uint64(len(row))):
+        values[at] = value = max(min((np.float64(row[at]) - rows.centre[at]) * rows.scale, clip), -clip)
+        square += value * value
+    return np.sqrt(square)
+
+
+@compiled.inline
+def _round(grid: Grid, rows: Rows, room: Room, length: float, words: np.ndarray, lane: int) -> None:
+    """Store a row in a lane. One that is too long is pulled in along its ray, which shortens no bound."""
+    factor, width = _LONGEST / max(length, _LONGEST / grid.units), len(rows.ranking)
+    for at in range(0, width, _LANES):
+        integers = simd.convert(simd.rint(simd.load(room.values, at, _LANES) * factor), np.int32)
+        simd.store(room.integers, at, simd.convert(integers, np.uint16))
+    for pair in range(width // 2):
+        low = simd.item(room.integers, simd.item(rows.ranking, 2 * pair))
+        high = simd.item(room.integers, simd.item(rows.ranking, 2 * pair + 1))
+        words[np.uint64(pair), np.uint64(lane)] = np.int64(low) | np.int64(high) << 16
+    if width % 2:
+        words[width // 2, lane] = room.integers[rows.ranking[width - 1]]
 
 
 @compiled.jit
-def _scale(
-    grid: Grid,
-    placed: Placed,
-    sources: np.ndarray,
-    squares: np.ndarray,
-    factors: np.ndarray,
-    margins: np.ndarray,
+def fill_panels(
+    grid: Grid, rows: Rows, order: np.ndarray, room: Room, panels: Panels, start: int, stop: int
 ) -> None:
-    """Give each position its factor and its margin. `squares` is scratch."""
-    squares.fill(0)
-    for column in range(len(placed.columns)):
-        values = compiled.row(placed.columns, column)
-        for at in range(np.uint64(len(squares))):
-            squares[at] += np.float64(values[at]) * values[at]
-    for at, source in enumerate(sources):
-        factors[at] = _LONGEST / max(np.sqrt(squares[source]), _LONGEST / grid.units)
-        margins[at] = placed.margins[source] * grid.units + grid.rounding
-
-
-@compiled.jit
-def _round(
-    columns: np.ndarray, sources: np.ndarray, factors: np.ndarray, words: np.ndarray, start: int, stop: int
-) -> None:
-    for pair in range(start, stop):
-        even, odd = (
-            compiled.row(columns, 2 * pair),
-            compiled.row(columns, min(2 * pair + 1, len(columns) - 1)),
-        )
-        kept = 0xFFFF if 2 * pair + 1 < len(columns) else 0
-        for at in range(len(sources)):
-            low, high = simd.item(even, sources[at]) * factors[at], simd.item(odd, sources[at]) * factors[at]
-            words[at >> 5, pair, at & 31] = (np.int32(np.rint(low)) & 0xFFFF) | (
-                np.int32(np.rint(high)) & kept
-            ) << 16
-
-
-@compiled.jit
-def _measure(grid: Grid, panels: Panels, start: int, stop: int) -> None:
-    pairs, stages = panels.words.shape[1], len(grid.stages) - 1
+    """Fill some panels with their points. Lanes that are left over get zeros."""
     for panel in range(start, stop):
-        for stage in range(stages):
-            squares = simd.splat(0, np.int32, TILE)
-            for pair in range(grid.stages[stage], grid.stages[stage + 1]):
-                words = simd.load(panels.words, (panel * pairs + pair) * TILE, TILE)
-                squares = simd.add_pair_products(
-                    squares, simd.recast(words, np.int16), simd.recast(words, np.int16)
-                )
-                if pair < BOXED // 2:
-                    for column, values in ((2 * pair, words << 16 >> 16), (2 * pair + 1, words >> 16)):
-                        panels.lows[panel, column] = simd.smallest(values)
-                        panels.highs[panel, column] = simd.largest(values)
-            simd.store(panels.halves, (panel * stages + stage) * TILE, 0 - (squares >> 1))
+        words, first = panels.words[panel], panel * TILE
+        for pair in range(len(words)):
+            simd.store(words, pair * TILE, simd.splat(0, np.int32, TILE))
+        for position in range(first, min(first + TILE, len(order))):
+            source, ahead = order[position], order[min(position + _AHEAD, len(order) - 1)]
+            _round(grid, rows, room, _read(grid, rows, source, ahead, room.values), words, position - first)
+            panels.margins[position] = rows.margins[source] * grid.units + grid.rounding
+        _measure(grid, panels, panel)
+
+
+@compiled.inline
+def _measure(grid: Grid, panels: Panels, panel: int) -> None:
+    pairs, stages = panels.words.shape[1], len(grid.stages) - 1
+    for stage in range(stages):
+        squares = simd.splat(0, np.int32, TILE)
+        for pair in range(grid.stages[stage], grid.stages[stage + 1]):
+            words = simd.load(panels.words, (panel * pairs + pair) * TILE, TILE)
+            squares = simd.add_pair_products(
+                squares, simd.recast(words, np.int16), simd.recast(words, np.int16)
+            )
+            if pair < BOXED // 2:
+                for column, values in ((2 * pair, words << 16 >> 16), (2 * pair + 1, words >> 16)):
+                    panels.lows[panel, column] = simd.smallest(values)
+                    panels.highs[panel, column] = simd.largest(values)
+        simd.store(panels.halves, (panel * stages + stage) * TILE, 0 - (squares >> 1))

@@ -127,8 +127,9 @@ def _open_second_pass(meter: compiled.Meter, search: Search, tile: int) -> int:
 
 
 @compiled.jit
-def search_tiles(meter: compiled.Meter, search: Search, start: int, stop: int) -> None:
-    """Answer the queries of some tiles. `start` is a multiple of the group that `Work` was made for."""
+def search_tiles(meter: compiled.Meter, table: compiled.Table, start: int, stop: int) -> None:
+    """Answer some tiles of a `Search`. `start` is a multiple of the group that its `Work` was made for."""
+    search = compiled.contents(table)
     work, n, group = search.work, len(search.queries.margins), len(search.work.listed) // TILE
     k = search.found.indices.shape[1]
     for first in range(start, stop, group):

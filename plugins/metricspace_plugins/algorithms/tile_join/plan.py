@@ -6,9 +6,9 @@ import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
 from metricspace_plugins.algorithms.tile_join.dense import dense_join
-from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame, Placed
+from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame
 from metricspace_plugins.algorithms.tile_join.list_search import ListSearch
-from metricspace_plugins.algorithms.tile_join.panels import BOXED, Grid, fit_grid, pack
+from metricspace_plugins.algorithms.tile_join.panels import BOXED, Panels, fit_grid, pack
 from metricspace_plugins.algorithms.tile_join.principal import principal_axes
 from metricspace_plugins.algorithms.tile_join.split import FAN
 from metricspace_plugins.algorithms.tile_join.tree import (
@@ -34,37 +34,34 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
         return ListSearch(*plant(space, sketch))
     study = n >= _FEW or space.kernel is None
     axes = principal_axes(sketch.coordinates, k) if study else None
-    frame = Frame.fit(sketch, np.float32, axes, widest_first=dimension > BOXED)
-    placed = frame.place(space, sketch)
-    tree, width = (
-        build(space, frame.rule, Placed(placed.columns[:BOXED].copy(), placed.margins)),
-        len(placed.columns),
-    )
+    frame = Frame.fit(sketch, np.float32, axes, columns=BOXED)
+    placed, rows = frame.place(space, sketch)
+    tree, width = build(space, frame.rule, placed), len(frame.ranking)
 
     # On principal axes, the dense kernel gives up on most blocks early.
     scan = n * ((width if frame.axes is None else min(width, 48 + width // 8)) + 6) / 56
     by_sweep = scan + k * 400 if k or for_queries else np.inf
     by_join = np.inf if for_queries else scan / 2 + k * (900 + 14 * k + dimension)
     by_tree = 0 if width <= _LOW else _by_tree(tree, k or 10) if width <= BOXED and study else np.inf
-    grid = fit_grid(frame.rule, placed) if min(by_sweep, by_join) < by_tree else None
-    if grid is None or _is_coarse(grid, placed, tree.order):
-        usable = width <= BOXED and not is_blurred(tree)
-        return ListSearch(frame, tree) if usable else ListSearch(*plant(space, sketch))
-    panels = pack(space, grid, placed, tree.order)
-    return (
-        ListSearch(frame, tree, grid, panels) if by_sweep < by_join else dense_join(grid, panels, tree.order)
-    )
+    if min(by_sweep, by_join) < by_tree:
+        grid = fit_grid(frame.rule, rows)
+        panels = pack(space, grid, rows, tree.order)
+        if not _is_coarse(panels):
+            sweeps = by_sweep < by_join
+            return ListSearch(frame, tree, grid, panels) if sweeps else dense_join(grid, panels, tree.order)
+    usable = width <= BOXED and not is_blurred(tree)
+    return ListSearch(frame, tree) if usable else ListSearch(*plant(space, sketch))
 
 
-def _is_coarse(grid: Grid, placed: Placed, order: np.ndarray) -> bool:
+def _is_coarse(panels: Panels) -> bool:
     """Whether many tiles are so small that rounding to the grid would let all their pairs pass."""
-    tiles = len(order) // TILE
-    if tiles < 32:
+    count = panels.size // TILE
+    if count < 32:
         return False
-    members = order[np.arange(0, tiles, tiles // 32)[:, None] * TILE + np.array([0, 10, 21, 31])]
-    points = placed.columns[:, members]
-    spans = np.sqrt(np.square(points - points[:, :, :1], dtype=np.float64).sum(axis=0).max(axis=1))
-    return bool(np.mean(spans < 20 * (placed.margins[members[:, 0]] + grid.rounding / grid.units)) > 0.07)
+    tiles = np.arange(0, count, count // 32)
+    points = np.ascontiguousarray(panels.words[tiles[:, None], :, [0, 10, 21, 31]]).view(np.int16)
+    spans = np.linalg.norm(points - points[:, :1].astype(np.float32), axis=2).max(axis=1)
+    return bool(np.mean(spans < 20 * panels.margins[tiles * TILE]) > 0.07)
 
 
 def _by_tree(tree: Tree, k: int) -> float:

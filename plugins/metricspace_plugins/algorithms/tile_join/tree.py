@@ -65,7 +65,7 @@ def plant(space: ms.Space, sketch: ms.Sketch) -> tuple[Frame, Tree]:
     """A frame for a sketch, and the tree in it: in float32, unless that blurs too many points together."""
     for dtype in (np.float32, np.float64):
         frame = Frame.fit(sketch, dtype)
-        tree = build(space, frame.rule, frame.place(space, sketch))
+        tree = build(space, frame.rule, frame.place(space, sketch)[0])
         if sketch.error > 2**-24 or not is_blurred(tree):
             break
     return frame, tree

@@ -24,7 +24,7 @@ MASKED = 2**16 - 1
 
 # Several tiles give every thread work, but a meeting of small ones is not worth its overhead.
 _FEWEST_TILES = 8
-_SMALL_TILE_LETTERS, _LARGE_TILE_LETTERS = 2**12, 2**15
+_SMALL_TILE_LETTERS, _LARGE_TILE_LETTERS = 2**11, 2**15
 _CENTRE_BITS = 5
 
 
