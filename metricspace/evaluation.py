@@ -185,7 +185,7 @@ class PythonEvaluator:
             if not waiting:
                 return None
             start, end = waiting.popleft()
-            stop = min(end, start + self._slice)
+            stop = min(end, start + max(1, min(self._slice, int(seconds / self._pace))))
             if stop < end:
                 waiting.append((stop, end))
             return (start, stop), (i[start:stop], j[start:stop], bounds[start:stop])
@@ -204,7 +204,8 @@ class PythonEvaluator:
             if reached < span[1]:
                 waiting.append((reached, span[1]))
             self._pace = (reply.seconds + 1e-9) / reply.calls
-            self._slice = max(1, min(int(seconds / self._pace), 4 * self._slice, _LARGEST_SLICE))
+            longest = int(_SHIPPED_SLICE_SECONDS / self._pace)
+            self._slice = max(1, min(longest, 4 * self._slice, _LARGEST_SLICE))
 
         if pool:
             self._ship(pool, next_request, receive)
