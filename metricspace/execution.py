@@ -140,7 +140,9 @@ class Execution:
         yield
         self.charge()
         self.beat(now=True)
-        self._phase = outer
+        # A phase with a total counts in its own units, which are no part of the phase around it.
+        own = self.total("done") - self._phase[2] if total else 0
+        self._phase = *outer[:2], outer[2] + own
 
     def beat(self, *, now: bool = False) -> None:
         """Tell the listener how things stand, if it is time and this is the caller's thread."""

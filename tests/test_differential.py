@@ -18,6 +18,7 @@ VECTOR_METRICS = [
 ]
 METRICS = [*VECTOR_METRICS, "hamming", "jaccard", "edit_distance"]
 SIZES = [1, 2, 3, 31, 32, 33, 65, 150, 600]  # either side of a tile, and enough for crowds to be thinned
+LARGE_SIZES = [1300, 4000, 12_000]
 QUERIES = 5
 
 # Each metric and type is compiled anew, so the quick run takes one type for each metric.
@@ -115,6 +116,34 @@ def check(name, dtype, seed):
             assert_nearest(index.knn(queries[part], k=k, ties=ties), table, k, ties, leave_out_self=False)
             assert_within(index.within(queries[part], radius=radius), table, table <= radius)
             gc.collect(0)  # frees whatever compiled code holds by address alone
+
+
+def check_large(name, dtype, seed):
+    """Some rows of an input that is large enough for threads, rounds, buckets and principal axes."""
+    rng = np.random.default_rng(seed)
+    n, k = pick(rng, LARGE_SIZES), pick(rng, [1, 10, 100])
+    metric, points = draw_case(rng, name, dtype, n)
+    rows = np.sort(rng.choice(n, 20, replace=False))
+    table = every_distance(points, [points[row] for row in rows], metric)
+    table[np.arange(len(rows)), rows] = np.inf
+    indices, distances = oracle.nearest(table, k, leave_out_self=False)
+    graph = ms.all_knn(points, k, metric=metric)
+    np.testing.assert_array_equal(graph.distances[rows], distances)
+    np.testing.assert_array_equal(graph.indices[rows], indices)
+    radius = float(distances[:, -1].min()) * pick(rng, [0, 1, 1])
+    if (graph.distances[:, -1] <= radius).mean() * n * n < 10**7:  # or else crowds may make too many pairs
+        pairs = ms.within(points, radius, metric=metric)
+        assert (np.diff(pairs.i * n + pairs.j) > 0).all()
+        for row, expected in zip(rows, table, strict=True):
+            partners = np.r_[pairs.i[pairs.j == row], pairs.j[pairs.i == row]]
+            np.testing.assert_array_equal(partners, np.flatnonzero(expected <= radius))
+
+
+@pytest.mark.parametrize(("name", "dtype"), CASES)
+@settings(max_examples=settings().max_examples // 40)
+@given(seed=st.integers(0, 2**32))
+def test_large_inputs_agree_with_brute_force(name, dtype, seed):
+    check_large(name, dtype, [seed, METRICS.index(name), TYPES.index(dtype)])
 
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)

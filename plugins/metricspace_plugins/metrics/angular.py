@@ -12,6 +12,7 @@ from metricspace_plugins.metrics.vectors import ROUNDING, VectorMetric, as_direc
 
 # Where 1 − cos is below this, the subtraction would lose more than 6 bits.
 _CANCELLING = 2.0**-6
+_LONG = 64
 
 
 @compiled.inline
@@ -81,7 +82,10 @@ def _roundings(points: np.ndarray) -> float:
 
 def _unit_vectors(points: np.ndarray, reach: compiled.Foreign) -> ms.Sketch:
     lengths = np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))
-    return ms.Sketch(points / lengths[:, None], error=2 * _roundings(points), reach=reach, tight=True)
+    error = 2 * _roundings(points)
+    if points.dtype != np.float64 and points.shape[1] > _LONG:  # the filters would round them anyway
+        lengths, error = lengths.astype(np.float32), error + 3 * 2.0**-24
+    return ms.Sketch(points / lengths[:, None], error=error, reach=reach, tight=True)
 
 
 class Angular(VectorMetric):

@@ -8,18 +8,24 @@ from pydantic import Field
 
 import metricspace as ms
 from metricspace_plugins.algorithms.pivots import choose_pivots
+from metricspace_plugins.algorithms.rows import LONGEST_LIST
 from metricspace_plugins.algorithms.sampling.balls import TREE_DIMENSIONS
 from metricspace_plugins.algorithms.sampling.lazy_order import LazyOrder
 from metricspace_plugins.algorithms.sampling.rule import Rule, Sampler, SamplingMethod, require_row
 from metricspace_plugins.algorithms.sampling.tree_order import TreeOrder
+from metricspace_plugins.algorithms.tile_join.plan import LOW
+from metricspace_plugins.algorithms.tile_join.tree import tiles_reached
 
 _log = logging.getLogger("metricspace")
 
 _MOST_PIVOTS, _MOST_CHEAP_PIVOTS = 256, 12
+# Where a ball reaches more, the kNN graph gives the radii sooner than the tree counts them.
+_TOO_MANY_TILES = 250
+_WEAK_BOUNDS = "distances are cheap and bounds are weak, so gaps are refreshed only when needed"
 
 
 def _choose(
-    space: ms.Space, start: int, most: int
+    space: ms.Space, start: int, most: int, *, small_k: bool = False
 ) -> tuple[Callable[[Rule], tuple[np.ndarray, np.ndarray]], str]:
     """A way to the first `most` points of the greedy order, and why."""
     if not space.metric.declared:
@@ -27,19 +33,23 @@ def _choose(
         return LazyOrder(space), "a bare function promises nothing, so no bound is used"
     sketch, cheap = space.sketch, space.kernel is not None
     if sketch and (not cheap or sketch.coordinates.shape[1] <= TREE_DIMENSIONS):
-        return TreeOrder(space, sketch), "the metric has a sketch, so a tree counts the balls"
+        order, dense = TreeOrder(space, sketch), sketch.norm == "l2" and sketch.coordinates.shape[1] > LOW
+        if cheap and small_k and dense and tiles_reached(order.tree, 10) > _TOO_MANY_TILES:
+            return LazyOrder(space), _WEAK_BOUNDS
+        return order, "the metric has a sketch, so a tree counts the balls"
     pivots = choose_pivots(space, start, min(_MOST_CHEAP_PIVOTS if cheap else _MOST_PIVOTS, 1 + most // 4))
     if pivots.enough or not cheap:
         reason = f"a tree of the distances to {len(pivots.indices)} pivots rules out pairs"
         return TreeOrder(space, pivots.sketch, pivots.indices), reason
-    return LazyOrder(space), "distances are cheap and bounds are weak, so gaps are refreshed only when needed"
+    return LazyOrder(space), _WEAK_BOUNDS
 
 
 class KnnSample(SamplingMethod):
     """A kNN sample in greedy order, by the method that suits the metric and the data."""
 
     def sampler(self, space: ms.Space) -> tuple[Sampler, str]:
-        order, reason = _choose(space, self.start, len(space))
+        small_k = not self.size and (self.k or 0) <= LONGEST_LIST
+        order, reason = _choose(space, self.start, len(space), small_k=small_k)
         return lambda rule: order(rule)[0], reason
 
 

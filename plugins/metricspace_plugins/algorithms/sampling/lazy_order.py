@@ -3,6 +3,9 @@
 The heap holds stale gaps, which are too large, and a gap is refreshed only when it comes to the top. Once a
 point has a chosen one among its nearest neighbours, its gap is read from the kNN graph. Until then it is
 measured against the sample. Nothing here uses the triangle inequality.
+
+Where the metric has a fast filter, all such points now and then catch up with the sample in one neighbour
+search. That happens when measuring them one by one has cost as much as the search will.
 """
 
 from typing import NamedTuple
@@ -13,12 +16,22 @@ import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
 from metricspace_plugins.algorithms.rows import LONGEST_LIST, fill_row, ranked
+from metricspace_plugins.algorithms.sampling.kth_distance import nearest_among
 from metricspace_plugins.algorithms.sampling.rule import Rule
-from metricspace_plugins.algorithms.sampling.tournament import GONE, Tournament, enter, shrink, tournament
+from metricspace_plugins.algorithms.sampling.tournament import (
+    GONE,
+    Tournament,
+    enter,
+    gap_in,
+    shrink,
+    tournament,
+)
 
 _BATCH = 32
 _SHORTEST_LIST = 64
 _RANK_STEP = 1.2
+# What catching up costs, in evaluations: to begin, for each point, and for each pair.
+_SEARCH, _A_POINT, _A_PAIR = 30_000, 10, 1 / 64
 
 
 class Known(NamedTuple):
@@ -43,6 +56,14 @@ class Progress(NamedTuple):
     row: np.ndarray
 
 
+class Price(NamedTuple):
+    """What catching up costs, in evaluations, once the sample has grown past the size `since`."""
+
+    since: int
+    fixed: float
+    each: float
+
+
 @compiled.inline
 def _from_graph(known: Known, progress: Progress, rule: Rule, p: int, stale: float) -> tuple[float, int]:
     """The gap of p and its copies in the sample, or GONE if its neighbours do not tell."""
@@ -60,12 +81,19 @@ def _from_graph(known: Known, progress: Progress, rule: Rule, p: int, stale: flo
     return GONE, 0
 
 
+@compiled.inline
+def _note(progress: Progress, p: int, distance: float) -> float:
+    """Take in the distance from p to a point of the sample. Returns the gap of p."""
+    nearest = compiled.row(progress.nearest, p)
+    progress.copies[p] += distance == 0
+    return shrink(nearest, distance) if distance < nearest[-1] else nearest[-1]
+
+
 @compiled.jit
 def _measure(meter: compiled.Meter, progress: Progress, rule: Rule, p: int, size: int, stale: float) -> float:
     """Go on through the sample until the gap of p is under `stale`, or is final. Returns it."""
     sources, bounds = simd.scratch(np.int64, _BATCH), simd.scratch(np.float64, _BATCH)
-    distances, nearest = simd.scratch(np.float64, _BATCH), compiled.row(progress.nearest, p)
-    gap = nearest[rule.neighbour - 2]
+    distances, gap = simd.scratch(np.float64, _BATCH), progress.nearest[p, rule.neighbour - 2]
     while progress.measured[p] < size and gap >= stale and progress.copies[p] < rule.neighbour:
         start = progress.measured[p]
         count = min(_BATCH, size - start)
@@ -73,9 +101,7 @@ def _measure(meter: compiled.Meter, progress: Progress, rule: Rule, p: int, size
             sources[t], bounds[t] = p, gap
         compiled.evaluate(meter, sources[:count], progress.sample[start:], bounds, distances)
         for distance in distances[:count]:
-            progress.copies[p] += distance == 0
-            if distance < gap:
-                gap = shrink(nearest, distance)
+            gap = _note(progress, p, distance)
         progress.measured[p] += count
     return gap
 
@@ -92,16 +118,32 @@ def _holds_k(meter: compiled.Meter, known: Known, row: np.ndarray, k: int, p: in
 
 
 @compiled.jit
-def _order(meter: compiled.Meter, known: Known, progress: Progress, heap: Tournament, rule: Rule) -> np.int64:
-    for p in range(len(progress.chosen)):
+def _enter_all(heap: Tournament, n: int) -> None:
+    for p in range(n):
         enter(heap, p, np.inf, p)
-    p, size = rule.start, np.int64(0)
+
+
+@compiled.jit
+def _order(
+    meter: compiled.Meter,
+    known: Known,
+    progress: Progress,
+    heap: Tournament,
+    rule: Rule,
+    size: int,
+    price: Price,
+) -> int:
+    """Go on from a sample of `size` until the end, or until it is time to catch up. Returns the new size."""
+    p, spent = heap.tags[1] if size else rule.start, 0
     while heap.gaps[1] > rule.floor and size < rule.limit:
+        if size > price.since and spent > price.fixed + price.each * (size - price.since):
+            break
         stale = heap.gaps[1]
         gap, copies = _from_graph(known, progress, rule, p, stale)
         if gap == GONE:
+            before = progress.measured[p]
             gap = _measure(meter, progress, rule, p, size, stale)
-            copies = progress.copies[p]
+            copies, spent = progress.copies[p], spent + progress.measured[p] - before
         if copies >= rule.neighbour or rule.factor * gap < known.lower[p]:
             gap = GONE
         elif gap == stale:
@@ -115,6 +157,28 @@ def _order(meter: compiled.Meter, known: Known, progress: Progress, heap: Tourna
     return size
 
 
+@compiled.jit
+def _keep_behind(known: Known, progress: Progress, heap: Tournament, rule: Rule, points: np.ndarray) -> int:
+    """Bring to the front the points that are unvisited and have no gap in the graph. Returns their count."""
+    count = 0
+    for p in points:
+        stale, points[count] = gap_in(heap, p), p
+        count += stale > rule.floor and _from_graph(known, progress, rule, p, stale)[0] == GONE
+    return count
+
+
+@compiled.jit
+def _note_all(
+    progress: Progress, points: np.ndarray, places: np.ndarray, distances: np.ndarray, size: int
+) -> None:
+    """Take in each point's nearest among the latest of the sample, less those that it has met already."""
+    for t, p in enumerate(points):
+        for column in range(places.shape[1]):
+            if places[t, column] >= progress.measured[p]:
+                _note(progress, p, distances[t, column])
+        progress.measured[p] = size
+
+
 class LazyOrder:
     """Keeps the graph and the radii from one run to the next."""
 
@@ -125,18 +189,44 @@ class LazyOrder:
 
     def __call__(self, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
         """The chosen points and their gaps."""
-        n = len(self.space)
-        if rule.k > 1:
-            return self._run(rule, *self._radii(rule.k))
-        # The graph pays only for a long permutation, and only if it is cheaper than brute force.
-        short = (
-            rule._replace(limit=min(rule.limit, max(1024, n // 16))) if self.space.metric.declared else rule
-        )
-        sample, gaps = self._run(short, np.zeros(n), np.zeros(n))
-        if len(sample) < short.limit or short == rule:
-            return sample, gaps
-        self._find_neighbours(_SHORTEST_LIST)
-        return self._run(rule, np.zeros(n), np.zeros(n))
+        space, n = self.space, len(self.space)
+        radii = self._radii(rule.k) if rule.k > 1 else np.zeros((2, n))
+        sample, measured, copies = np.zeros((3, n), np.int64)
+        nearest = np.full((n, rule.neighbour - 1), np.inf)
+        progress = Progress(sample, np.empty(n), np.zeros(n, bool), measured, nearest, copies, np.empty(n))
+        heap, behind, size, since = tournament(n), np.arange(n), 0, 0
+        _enter_all(heap, n)
+        # A permutation gains from the graph only if it is long, and the graph is cheaper than brute force.
+        short = max(1024, n // (4 if self._filters else 16)) if rule.k == 1 and space.metric.declared else n
+        with space.phase("sample", total=rule.limit):
+            while heap.gaps[1] > rule.floor and size < rule.limit:
+                if size == short:
+                    self._find_neighbours(_SHORTEST_LIST)
+                    short = n
+                known = Known(*self._graph, *radii)
+                if self._filters and size > since:
+                    behind = behind[: _keep_behind(known, progress, heap, rule, behind)]
+                    self._catch_up(progress, rule, behind, since, size)
+                    since = size
+                fixed = _SEARCH + _A_POINT * len(behind) if self._filters else np.inf
+                price = Price(since, float(fixed), _A_PAIR * len(behind))
+                stage = rule._replace(limit=min(rule.limit, short))
+                size = space.call(_order, known, progress, heap, stage, size, price)
+        return sample[:size].copy(), progress.sample_gaps[:size].copy()
+
+    @ms.cached_property
+    def _filters(self) -> bool:
+        """Whether a neighbour search passes over a pair far faster than the metric evaluates it."""
+        space = self.space
+        return space.is_compiled and bool(space.scan or (space.sketch and space.sketches_alone()))
+
+    def _catch_up(self, progress: Progress, rule: Rule, behind: np.ndarray, since: int, size: int) -> None:
+        if len(behind):
+            places = since + np.argsort(progress.sample[since:size])
+            latest = self.space.subset(progress.sample[places])
+            k = min(rule.neighbour, size - since)
+            found = nearest_among(latest, latest.against_rows(self.space, behind), k)
+            _note_all(progress, behind, places[found.indices], found.distances, size)
 
     def _find_neighbours(self, count: int) -> None:
         count = min(max(count, _SHORTEST_LIST), len(self.space) - 1)
@@ -157,12 +247,3 @@ class LazyOrder:
         ranks, radii = self._ladder
         below, above = np.searchsorted(ranks, k, "right") - 1, np.searchsorted(ranks, k)
         return radii[:, below].copy(), radii[:, above].copy()
-
-    def _run(self, rule: Rule, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        n = len(self.space)
-        sample, measured, copies = np.zeros((3, n), np.int64)
-        nearest = np.full((n, rule.neighbour - 1), np.inf)
-        progress = Progress(sample, np.empty(n), np.zeros(n, bool), measured, nearest, copies, np.empty(n))
-        with self.space.phase("sample", total=rule.limit):
-            size = self.space.call(_order, Known(*self._graph, lower, upper), progress, tournament(n), rule)
-        return sample[:size].copy(), progress.sample_gaps[:size].copy()

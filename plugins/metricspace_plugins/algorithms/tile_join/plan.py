@@ -3,26 +3,15 @@
 import numpy as np
 
 import metricspace as ms
-from metricspace import compiled
-from metricspace.compiled import simd
 from metricspace_plugins.algorithms.tile_join.dense import dense_join
 from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame
 from metricspace_plugins.algorithms.tile_join.list_search import ListSearch
 from metricspace_plugins.algorithms.tile_join.panels import BOXED, Panels, fit_grid, pack
 from metricspace_plugins.algorithms.tile_join.principal import principal_axes
-from metricspace_plugins.algorithms.tile_join.split import FAN
-from metricspace_plugins.algorithms.tile_join.tree import (
-    Tree,
-    build,
-    child_keys,
-    is_blurred,
-    plant,
-    tile_keys,
-)
+from metricspace_plugins.algorithms.tile_join.tree import Tree, build, is_blurred, plant, tiles_reached
 
-# Up to this dimension the tree wins on any data.
-_LOW = 9
-_PROBES = 12
+LOW = 9
+"""Up to this dimension the tree wins on any data."""
 # Fewer points than this are swept in less time than it takes to study them.
 _FEW = 1200
 
@@ -30,7 +19,7 @@ _FEW = 1200
 def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: bool) -> ms.Searcher:
     """What should find k neighbours soonest, or for k=0 the pairs within a radius."""
     n, dimension = sketch.coordinates.shape
-    if sketch.norm != "l2" or dimension <= _LOW:
+    if sketch.norm != "l2" or dimension <= LOW:
         return ListSearch(*plant(space, sketch))
     study = n >= _FEW or space.kernel is None
     axes = principal_axes(sketch.coordinates, k) if study else None
@@ -42,7 +31,7 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
     scan = n * ((width if frame.axes is None else min(width, 48 + width // 8)) + 6) / 56
     by_sweep = scan + k * 400 if k or for_queries else np.inf
     by_join = np.inf if for_queries else scan / 2 + k * (900 + 14 * k + dimension)
-    by_tree = 0 if width <= _LOW else _by_tree(tree, k or 10) if width <= BOXED and study else np.inf
+    by_tree = 0 if width <= LOW else _by_tree(tree, k or 10) if width <= BOXED and study else np.inf
     if min(by_sweep, by_join) < by_tree:
         grid = fit_grid(frame.rule, rows)
         panels = pack(space, grid, rows, tree.order)
@@ -65,27 +54,4 @@ def _is_coarse(panels: Panels) -> bool:
 
 
 def _by_tree(tree: Tree, k: int) -> float:
-    """From how many tiles a few points would reach."""
-    n, (tiles, dimension, _) = len(tree.order), tree.tiles.shape
-    boxes, reached = np.empty(-(-tiles // FAN) * FAN, np.float32), 0
-    count = min(tiles, 16 + k)
-    keys, rank = np.empty(count * TILE, np.float32), min(k, count * TILE - 1)
-    for position in range(0, n, -(-n // _PROBES)):
-        point = tree.tiles[position // TILE, :, position % TILE].copy()
-        _box_keys(tree, point, boxes)
-        _point_keys(tree, point, boxes.argpartition(count - 1)[:count], keys)
-        keys.partition(rank)
-        reached += int(np.count_nonzero(boxes <= min(keys[rank], 1e38)))
-    return reached / _PROBES * (25 + 2.2 * dimension) + 200 * k
-
-
-@compiled.jit
-def _box_keys(tree: Tree, point: np.ndarray, keys: np.ndarray) -> None:
-    for node in range(len(keys) // FAN):
-        simd.store(keys, node * FAN, child_keys(tree, node, point))
-
-
-@compiled.jit
-def _point_keys(tree: Tree, point: np.ndarray, tiles: np.ndarray, keys: np.ndarray) -> None:
-    for at in range(len(tiles)):
-        simd.store(keys, at * TILE, tile_keys(tree, tiles[at], point))
+    return tiles_reached(tree, k) * (25 + 2.2 * tree.tiles.shape[1]) + 200 * k

@@ -15,6 +15,7 @@ from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame, Placed, 
 from metricspace_plugins.algorithms.tile_join.split import FAN, split
 
 _BRIEF = 2**15
+_PROBES = 12
 
 
 class Tree(NamedTuple):
@@ -152,3 +153,30 @@ def is_blurred(tree: Tree) -> bool:
         # Distinct points that float32 made one look like true copies, so those count too.
         count += np.sqrt(square) < (4 + dimension) * tree.margins[tile * TILE]
     return (TILE * count) ** 2 > 100 * len(tree.order) + 10**6  # at worst their points all meet each other
+
+
+def tiles_reached(tree: Tree, k: int) -> float:
+    """How many tiles a point's search for k neighbours must open, judged from a few points."""
+    n, tiles, dtype = len(tree.order), len(tree.tiles), tree.tiles.dtype
+    boxes, reached = np.empty(-(-tiles // FAN) * FAN, dtype), 0
+    count = min(tiles, 16 + k)
+    keys, rank = np.empty(count * TILE, dtype), min(k, count * TILE - 1)
+    for position in range(0, n, -(-n // _PROBES)):
+        point = tree.tiles[position // TILE, :, position % TILE].copy()
+        _box_keys(tree, point, boxes)
+        _point_keys(tree, point, boxes.argpartition(count - 1)[:count], keys)
+        keys.partition(rank)
+        reached += int(np.count_nonzero(boxes <= min(keys[rank], 1e38)))
+    return reached / _PROBES
+
+
+@compiled.jit
+def _box_keys(tree: Tree, point: np.ndarray, keys: np.ndarray) -> None:
+    for node in range(len(keys) // FAN):
+        simd.store(keys, node * FAN, child_keys(tree, node, point))
+
+
+@compiled.jit
+def _point_keys(tree: Tree, point: np.ndarray, tiles: np.ndarray, keys: np.ndarray) -> None:
+    for at in range(len(tiles)):
+        simd.store(keys, at * TILE, tile_keys(tree, tiles[at], point))
