@@ -260,6 +260,18 @@ def test_a_callback_sees_the_counts_rise_on_the_callers_thread():
     assert {thread for _, thread in seen} == {threading.get_ident()}
 
 
+def test_the_work_of_an_inner_phase_is_no_progress_of_the_outer():
+    class Nested(ms.Algorithm):
+        def run(self, space):
+            with space.phase("outer", total=4):
+                space.meter["done"] += 1
+                return space.solve("all_knn")
+
+    seen = []
+    ms.solve(POINTS, Nested(), progress=seen.append)
+    assert (seen[-1].phase, seen[-1].fraction) == ("outer", 0.25)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", lambda a, b: abs(a[0] - b[0])])
 def test_a_callback_cancels_by_raising(metric):
     class Cancelled(Exception):
