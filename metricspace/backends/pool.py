@@ -18,6 +18,7 @@ import numpy as np
 
 from metricspace.errors import ConfigError, PluginError, WorkerError
 from metricspace.lazy import cached_property
+from metricspace.memory import aligned
 
 if TYPE_CHECKING:
     from metricspace.metrics import Metric
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 _ATTEMPTS = 3
 _BEAT_SECONDS = 0.1
 _MOST_AT_ONCE = 4096
-_CACHE_LINE = 64
 
 Request = tuple[Any, tuple[Any, ...]]
 """A tag, which stays here and is handed back with the reply, and the arguments to send."""
@@ -87,10 +87,9 @@ def _versions(metric: Metric | None) -> str:
 
 def _aligned(frame: np.ndarray) -> np.ndarray:
     """A copy that is writable and starts on a cache line, as the arrays of compiled code are made."""
-    memory = np.empty(len(frame) + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    memory[start : start + len(frame)] = frame
-    return memory[start : start + len(frame)]
+    memory = aligned((len(frame),), np.uint8)
+    memory[:] = frame
+    return memory
 
 
 class Worker(ABC):

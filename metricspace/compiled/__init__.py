@@ -17,7 +17,6 @@ from metricspace.compiled.collector import (
 )
 from metricspace.compiled.decorators import allocating, inline, jit
 from metricspace.compiled.foreign import Batch, Foreign, Meeting, Table, batch, distance, reach, scan
-from metricspace.compiled.memory import aligned
 from metricspace.compiled.meter import (
     Meter,
     advance,
@@ -31,6 +30,7 @@ from metricspace.compiled.meter import (
     slack,
 )
 from metricspace.compiled.rows import Ragged, row
+from metricspace.memory import aligned
 
 __all__ = [
     "Batch",

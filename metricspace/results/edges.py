@@ -59,7 +59,7 @@ def by_rows(matrix: np.ndarray, task: Callable[[int, slice], None], workers: int
     step = 1 + _CELLS_A_TASK // max(1, matrix.shape[1])
     parts = [slice(start, start + step) for start in range(0, len(matrix), step)]
     with Execution(Options(workers=workers)) as execution:
-        execution.spread(task, parts)
+        execution.spread(task, parts, brief=True)
 
 
 def _exports() -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from metricspace.memory import aligned
 from metricspace.results.edges import Adjacency, Block, Edges, Layout, by_rows
 
 
@@ -48,7 +49,7 @@ class Graph(Edges):
         self, index_type: type[np.signedinteger], workers: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
         n = len(self.indices)
-        indices, distances = np.empty((n, self.k + 1), index_type), np.empty((n, self.k + 1))
+        indices, distances = aligned((n, self.k + 1), index_type), aligned((n, self.k + 1), np.float64)
 
         def copy(_: int, part: slice) -> None:
             indices[part, 1:], distances[part, 1:] = self.indices[part], self.distances[part]
