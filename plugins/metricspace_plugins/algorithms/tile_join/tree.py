@@ -14,7 +14,7 @@ from metricspace.compiled import simd
 from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame, Placed, Rule, accumulate
 from metricspace_plugins.algorithms.tile_join.split import FAN, split
 
-_BRIEF = 2**15
+_CELLS_A_RUN, _BRIEF = 2**15, 2**20
 _PROBES = 12
 
 
@@ -45,7 +45,8 @@ def build(space: ms.Space, rule: Rule, placed: Placed) -> Tree:
         return space.map(lambda meter, run: split(meter, columns, order, n, *run, levels), runs, brief=brief)
 
     runs = [(0, padded)]
-    while not brief and len(runs) < 4 * space.workers and all(stop - start > TILE for start, stop in runs):
+    wanted = min(4 * space.workers, columns.size / _CELLS_A_RUN)
+    while len(runs) < wanted and all(stop - start > TILE for start, stop in runs):
         runs = [half for (a, b), c in zip(runs, cut(1), strict=True) for half in ((a, c), (c, b))]
     runs.sort(key=lambda run: run[0] - run[1])
     cut(64)
