@@ -71,7 +71,7 @@ def test_principal_axes_lose_no_neighbour(dtype, rank):
     rng = np.random.default_rng(2)
     points = rng.normal(size=(5000, rank)) @ rng.normal(size=(rank, 90)) + rng.normal(0, 0.02, (5000, 90))
     points = (128 + 20 * points / points.std()).clip(0, 255).astype(dtype)
-    assert len(plan.principal_axes(points)) < 90 or dtype == np.uint8
+    assert len(plan.principal_axes(points).axes) < 90 or dtype == np.uint8
     oracle.assert_same(*both(ms.all_knn, points, 6))
 
 

@@ -22,13 +22,13 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
     if sketch.norm != "l2" or dimension <= LOW:
         return ListSearch(*plant(space, sketch))
     study = n >= _FEW or space.kernel is None
-    axes = principal_axes(sketch.coordinates, k) if study else None
-    frame = Frame.fit(sketch, np.float32, axes, columns=BOXED)
+    turn = principal_axes(sketch.coordinates, k) if study else None
+    frame = Frame.fit(sketch, np.float32, turn.axes if turn else None, columns=BOXED)
     placed, rows = frame.place(space, sketch)
     tree, width = build(space, frame.rule, placed), len(frame.ranking)
 
     # On principal axes, the dense kernel gives up on most blocks early.
-    scan = n * ((width if frame.axes is None else min(width, 48 + width // 8)) + 6) / 56
+    scan = n * ((min(width, 48 + width * (1 / 8 + turn.depth)) if turn else width) + 6) / 56
     by_sweep = scan + k * 400 if k or for_queries else np.inf
     by_join = np.inf if for_queries else scan / 2 + k * (900 + 14 * k + dimension)
     by_tree = 0 if width <= LOW else _by_tree(tree, k or 10) if width <= BOXED and study else np.inf

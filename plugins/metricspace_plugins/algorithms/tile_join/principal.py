@@ -4,6 +4,8 @@ Any orthonormal axes keep the sketch a lower bound. Good ones let a filter rejec
 coordinates, and show the tree the low dimension that real data often has.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 import metricspace as ms
@@ -16,12 +18,20 @@ LOSS = 0.03
 """The dropped axes may carry this share of the squared distance to a near neighbour."""
 
 
-def principal_axes(coordinates: np.ndarray, k: int = 0) -> np.ndarray | None:
-    """The axes to keep, as rows, most variance first. None where turning would not pay."""
+class Turn(NamedTuple):
+    axes: np.ndarray
+    """Those to keep, as rows, most variance first."""
+    depth: float
+    """About what share of them the dense filter reads before it can drop a block of pairs."""
+
+
+def principal_axes(coordinates: np.ndarray, k: int = 0) -> Turn | None:
+    """None where turning would not pay."""
     n, dimension = coordinates.shape
     size = min(n, max(_SAMPLE, 3 * dimension))
     # Against the n²·dimension/2 of a join, whose steps are some forty times cheaper.
-    if n * n < 400 * dimension * (dimension + size // 16):
+    cost = 200 * dimension * (dimension + size // 16)
+    if n * n < 2 * cost:
         return None
     sample = coordinates[np.sort(np.random.default_rng(0).choice(n, size, replace=False))].astype(np.float64)
     with np.errstate(all="ignore"):
@@ -33,20 +43,25 @@ def principal_axes(coordinates: np.ndarray, k: int = 0) -> np.ndarray | None:
     sample -= sample.mean(axis=0)
     with ms.one_blas_thread():
         rough = sample.astype(np.float32)
-        variances, axes = np.linalg.eigh((rough.T @ rough).astype(np.float64))
-        variances, axes = variances[::-1], np.ascontiguousarray(axes.T[::-1])
-        if variances[: dimension // 4].sum() < 0.55 * variances.sum():
-            return None
-        # A loose sketch costs evaluations in proportion to k, and saves steps in proportion to n.
-        if n < _POINTS_A_NEIGHBOUR * k:
-            return axes
         lengths = np.einsum("ij,ij->i", rough, rough)
         squares = lengths[:_PROBES, None] - 2 * rough[:_PROBES] @ rough.T + lengths
         nearest = np.argpartition(squares, 2, axis=1)[:, :3]
         gaps = (sample[nearest] - sample[:_PROBES, None]).reshape(-1, dimension)
+        # The less a neighbour stands out from any other point, the more axes it takes to tell them apart.
+        closeness = np.median(np.square(gaps).sum(axis=1)) / max(float(np.median(squares)), 1e-30)
+        depth = min(3 * min(float(closeness), 1) ** 2, 0.9)
+        if n * n * (1 - depth) < cost:
+            return None
+        variances, axes = np.linalg.eigh((rough.T @ rough).astype(np.float64))
+        variances, axes = variances[::-1], np.ascontiguousarray(axes.T[::-1])
+        if variances[: dimension // 4].sum() < 0.55 * variances.sum():
+            return None
         shares = (gaps @ axes.T) ** 2
+    # A loose sketch costs evaluations in proportion to k, and saves steps in proportion to n.
+    if n < _POINTS_A_NEIGHBOUR * k:
+        return Turn(axes, depth)
     shares = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
     kept = (
         int(np.searchsorted(np.cumsum(shares), (1 - LOSS) * shares.sum())) + 1 if shares.any() else dimension
     )
-    return axes[: kept + kept // 8 + 1]
+    return Turn(axes[: kept + kept // 8 + 1], depth)
