@@ -36,7 +36,9 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
         grid = fit_grid(frame.rule, rows)
         panels = pack(space, grid, rows, tree.order)
         if not _is_coarse(panels):
-            sweeps = by_sweep < by_join
+            sweeps = by_sweep < by_join + min(
+                2500 + 40 * dimension, 9000
+            )  # the join also pays for its rounds
             return ListSearch(frame, tree, grid, panels) if sweeps else dense_join(grid, panels, tree.order)
     usable = width <= BOXED and not is_blurred(tree)
     return ListSearch(frame, tree) if usable else ListSearch(*plant(space, sketch))
