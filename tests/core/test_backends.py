@@ -144,6 +144,13 @@ def test_merged_blocks_equal_brute_force(client, shape, dimension, k, ties):
     assert ties == "any" or np.array_equal(graph.indices, expected.indices)
 
 
+def test_the_dense_join_finds_neighbours_on_dask(client):
+    points = np.random.default_rng(2).random((12_000, 100))
+    graph, expected = ms.all_knn(points, 2, backend=client), ms.all_knn(points, 2)
+    oracle.assert_same(graph, expected)
+    assert expected.cost.screened <= expected.cost.pairs  # a sweep would meet each pair twice
+
+
 def test_ctrl_c_on_dask_frees_the_cluster_and_keeps_the_work(client, tmp_path):
     metric = {"name": "slow", "seconds": 0.004, "tally": "tally"}
     job = long_runs.Job(

@@ -56,4 +56,4 @@ def _is_coarse(panels: Panels) -> bool:
 
 
 def _by_tree(tree: Tree, k: int) -> float:
-    return tiles_reached(tree, k) * (25 + 2.2 * tree.tiles.shape[1]) + 200 * k
+    return tiles_reached(tree, k) * (36 + 3.2 * tree.tiles.shape[1]) + 250 * k
