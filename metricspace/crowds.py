@@ -41,7 +41,8 @@ def first_copies(points: Any) -> np.ndarray | None:
     """For each point, the index of the first that is identical. None unless they are numbers or text."""
     if isinstance(points, np.ndarray) and points.dtype.kind in "biuf" and points.size:
         cells = np.ascontiguousarray(points).reshape(len(points), -1).view(np.uint8)
-        return _first_rows(cells.view(np.uint32) if cells.shape[1] % 4 == 0 else cells)
+        word = np.uint64 if points.itemsize == 8 else np.uint32 if cells.shape[1] % 4 == 0 else np.uint8
+        return _first_rows(cells.view(word))
     if not all(type(point) in (str, bytes, int, float, frozenset) for point in points):
         return None
     first: dict[Any, int] = {}

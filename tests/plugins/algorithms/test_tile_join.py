@@ -32,6 +32,14 @@ def test_the_dense_join_equals_brute_force(points, k):
         oracle.assert_same(*both(ms.all_knn, points, min(k, len(points) - 1)))
 
 
+@pytest.mark.parametrize("shape", sorted(oracle.SHAPES))
+def test_a_sweep_of_the_matrix_equals_brute_force(shape):
+    points = oracle.SHAPES[shape](np.random.default_rng(5), 700, 333)
+    with mock.patch.object(plan, "all_sums", wraps=plan.all_sums) as all_sums:
+        oracle.assert_same(*both(ms.all_knn, points, 7))
+    assert all_sums.called or shape == "duplicates"  # which are thinned to fewer points
+
+
 @given(hard_vectors, st.integers(1, 30))
 def test_any_ties_gives_the_same_distances(points, k):
     ours, expected = both(ms.all_knn, points, min(k, len(points) - 1), ties="any")

@@ -20,7 +20,7 @@ from metricspace_plugins.algorithms.tile_join.sweep import Sweep
 from metricspace_plugins.algorithms.tile_join.tree import Tree, nearest_tile
 from metricspace_plugins.algorithms.tile_join.walk import new_walk
 
-_NO_HOMES = np.empty(0, np.int32)
+_NOTHING = np.empty(0, np.int32)
 _ROUTED = 2**14
 _ONE_TASK, _BRIEF = 10**5, 10**7
 
@@ -33,6 +33,8 @@ class ListSearch(ms.Searcher):
     tree: Tree
     grid: Grid | None = None
     panels: Panels | None = None
+    matrix: np.ndarray | None = None
+    """The panels' sums with each other, if there will be no new queries."""
     pivots: np.ndarray | None = None
     """The points whose distances are the sketch, if the metric has none."""
 
@@ -81,16 +83,15 @@ class ListSearch(ms.Searcher):
             found = found._replace(symmetric=0)
         work = new_work(answer.k * (3 if rule.looseness else 1), self.frame.dtype, meter["batch"], group)
         if self.grid and self.panels:
-            return Search(
-                found, rule, self.tree.order, queries, work, None, Sweep(self.grid, layout, self.panels)
-            )
+            sweep = Sweep(self.grid, layout, self.panels, _NOTHING if self.matrix is None else self.matrix)
+            return Search(found, rule, self.tree.order, queries, work, None, sweep)
         return Search(found, rule, self.tree.order, queries, work, new_walk(self.tree, layout), None)
 
     def _arrange(self, space: ms.Space) -> tuple[Queries, Any]:
         """The queries, and their tiles or panels. New ones are sorted by home, so that a tile's are close."""
         if space.queries is None:
             queries = Queries(
-                (self.panels or self.tree).margins[: len(space)], _NO_HOMES, new_side(self.tree.order)
+                (self.panels or self.tree).margins[: len(space)], _NOTHING, new_side(self.tree.order)
             )
             return queries, self.panels or self.tree.tiles
         n, sketch = space.rows, space.sketch

@@ -6,6 +6,7 @@ import metricspace as ms
 from metricspace_plugins.algorithms.tile_join.dense import dense_join
 from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame
 from metricspace_plugins.algorithms.tile_join.list_search import ListSearch
+from metricspace_plugins.algorithms.tile_join.matrix import MOST_POINTS, all_sums
 from metricspace_plugins.algorithms.tile_join.panels import BOXED, Panels, fit_grid, pack
 from metricspace_plugins.algorithms.tile_join.principal import principal_axes
 from metricspace_plugins.algorithms.tile_join.tree import Tree, build, is_blurred, plant, tiles_reached
@@ -14,6 +15,8 @@ LOW = 9
 """Up to this dimension the tree wins on any data."""
 # Fewer points than this are swept in less time than it takes to study them.
 _FEW = 1200
+# From this width on, the sum of a pair is sooner stored than computed again.
+_WIDE = 320
 
 
 def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: bool) -> ms.Searcher:
@@ -32,16 +35,19 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
     by_sweep = scan + k * 400 if k or for_queries else np.inf
     by_join = np.inf if for_queries else scan / 2 + k * (900 + 14 * k + dimension)
     by_tree = 0 if width <= LOW else _by_tree(tree, k or 10) if width <= BOXED and study else np.inf
-    if min(by_sweep, by_join) < by_tree:
-        grid = fit_grid(frame.rule, rows)
-        panels = pack(space, grid, rows, tree.order)
-        if not _is_coarse(panels):
-            sweeps = by_sweep < by_join + min(
-                2500 + 40 * dimension, 9000
-            )  # the join also pays for its rounds
-            return ListSearch(frame, tree, grid, panels) if sweeps else dense_join(grid, panels, tree.order)
-    usable = width <= BOXED and not is_blurred(tree)
-    return ListSearch(frame, tree) if usable else ListSearch(*plant(space, sketch))
+    grid = fit_grid(frame.rule, rows)
+    panels = pack(space, grid, rows, tree.order) if min(by_sweep, by_join) < by_tree else None
+    if panels is None or _is_coarse(panels):
+        usable = width <= BOXED and not is_blurred(tree)
+        return ListSearch(frame, tree) if usable else ListSearch(*plant(space, sketch))
+    # The matrix skips no block, so it suits only points that do not fall into distant clusters.
+    few_and_wide = k and not for_queries and _FEW // 2 < n <= MOST_POINTS and width >= _WIDE
+    if few_and_wide and not (study and tiles_reached(tree, k) < len(tree.tiles) / 2):
+        return ListSearch(frame, tree, grid, panels, all_sums(space, grid, panels))
+    rounds = min(2500 + 40 * dimension, 9000)
+    if by_sweep < by_join + rounds:
+        return ListSearch(frame, tree, grid, panels)
+    return dense_join(grid, panels, tree.order)
 
 
 def _is_coarse(panels: Panels) -> bool:

@@ -21,6 +21,7 @@ from metricspace_plugins.algorithms.tile_join.blocks import (
     half_box_gap,
 )
 from metricspace_plugins.algorithms.tile_join.frame import TILE
+from metricspace_plugins.algorithms.tile_join.matrix import cell
 from metricspace_plugins.algorithms.tile_join.panels import Grid, Panels
 from metricspace_plugins.algorithms.tile_join.queries import Search, home, relieve
 
@@ -32,6 +33,8 @@ class Sweep(NamedTuple):
     grid: Grid
     queries: Panels
     points: Panels
+    matrix: np.ndarray
+    """The sums of all pairs, or else empty."""
 
 
 @compiled.inline
@@ -42,7 +45,7 @@ def _allowance(threshold: float) -> int:
 @compiled.jit
 def sweep_panels(meter: compiled.Meter, search: Search, tile: int, keep: int) -> None:
     """Fill the lists of a tile's queries: with their `keep` nearest, or for 0 up to their thresholds."""
-    (grid, queries, points), lists, first = search.sweep, search.work.lists, tile * TILE
+    (grid, queries, points, matrix), lists, first = search.sweep, search.work.lists, tile * TILE
     allowances, sums = simd.scratch(np.int32, TILE), simd.scratch(np.int32, BLOCK)
     for lane in range(TILE):
         allowances[lane] = _allowance(lists.thresholds[lane])
@@ -61,14 +64,18 @@ def sweep_panels(meter: compiled.Meter, search: Search, tile: int, keep: int) ->
             compiled.screen(meter, lanes * TILE)
             for column in range(panel * TILE, panel * TILE + TILE if lanes else 0, SLAB):
                 upcoming = (start ^ (step + 1)) * TILE + (2 * top & 31)
-                if not block(
+                if len(matrix):
+                    found, stride = matrix[cell(points, first + top, column) :], TILE
+                elif block(
                     grid, queries, points, first + top, column, allowances[top:], nothing, sums, upcoming
                 ):
+                    found, stride = sums, SLAB
+                else:
                     continue
                 positions = simd.load(SLAB_LANES, 0, SLAB) + column
                 for lane in range(top, top + ROWS):
                     keys = simd.maximum(
-                        simd.convert(simd.load(sums, (lane - top) * SLAB, SLAB), np.float32) * -2, 0
+                        simd.convert(simd.load(found, (lane - top) * stride, SLAB), np.float32) * -2, 0
                     )
                     shortlist.append(
                         lists, lane, simd.where(positions < points.size, keys, np.inf), positions
