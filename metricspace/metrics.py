@@ -52,6 +52,10 @@ class Sketch:
     tight: bool = False
     """Whether the sketch distance equals the true one (or its reach) but for rounding: an upper bound too."""
 
+    def __post_init__(self) -> None:
+        for name in ("error", "noise"):  # a NumPy float32 would round every bound that is worked out from it
+            object.__setattr__(self, name, float(getattr(self, name)))
+
 
 @dataclass(frozen=True)
 class Tiles:

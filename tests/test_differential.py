@@ -99,6 +99,8 @@ def check(name, dtype, seed):
     n = pick(rng, SIZES)
     metric, rows = draw_case(rng, name, dtype, n + QUERIES)
     points, queries = rows[:n], rows[n - 1 :]
+    if name in VECTOR_METRICS and dtype.startswith("float"):
+        queries = queries.astype(pick(rng, TYPES[:2]))
     own, new = every_distance(points, points, metric), every_distance(points, queries, metric)
     for method in METHODS if IS_LONG else ["all_knn", pick(rng, METHODS[1:])]:
         options = {"metric": metric, "algorithm": method, "workers": pick(rng, [1, 2, 3])}

@@ -23,6 +23,7 @@ _LINE = 64
 # Of a long row, so many lines are fetched shortly before its turn.
 _LINES = 32
 
+_REAL = float, np.floating
 _HELD: dict[Any, Held] = {}
 
 
@@ -91,9 +92,9 @@ class Table:
         if isinstance(value, tuple):
             return type(value), *[self._flatten(part, words) for part in value]
         words += (
-            struct.unpack("q", struct.pack("d", value)) if isinstance(value, float) else (int(value or 0),)
+            struct.unpack("q", struct.pack("d", value)) if isinstance(value, _REAL) else (int(value or 0),)
         )
-        return value if value is None else isinstance(value, float)
+        return value if value is None else isinstance(value, _REAL)
 
 
 def _numba_type(value: Any) -> Any:
@@ -101,7 +102,7 @@ def _numba_type(value: Any) -> Any:
         return types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
     if isinstance(value, tuple):
         return types.BaseTuple.from_types([_numba_type(part) for part in value], type(value))
-    return types.none if value is None else types.float64 if isinstance(value, float) else types.int64
+    return types.none if value is None else types.float64 if isinstance(value, _REAL) else types.int64
 
 
 _INTEGERS, _FLOATS = np.empty(0, np.int64), np.empty(0)

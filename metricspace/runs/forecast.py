@@ -144,6 +144,8 @@ def _bytes_a_point(job: Job, space: Space, trials: list[_Trial]) -> float:
     sizes, peaks = [trial.size for trial in trials[-4:][:2]], []
     if len(sizes) < 2 or tracemalloc.is_tracing():
         return 0.0
+    if space.is_compiled:  # how many threads make scratch for a small sample varies from run to run
+        space.execution.workers = 1
     for size in sizes:
         tracemalloc.start()
         try:

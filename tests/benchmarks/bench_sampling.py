@@ -7,7 +7,9 @@ import time
 import numpy as np
 
 import metricspace as ms
+from tests.benchmarks import peers
 from tests.benchmarks.harness import CORES, Race
+from tests.benchmarks.inputs import clustered
 from tests.oracle import Counted
 
 
@@ -50,6 +52,30 @@ def covering_radius(order):
     return ms.hausdorff_distance(points[getattr(order, "indices", order)], points)
 
 
+def numpy_order(points, size):
+    """The usual loop for a core set: one product of the matrix with a vector for each point chosen."""
+    halves = np.einsum("ij,ij->i", points, points) / 2
+    gaps, last = np.full(len(points), np.inf, points.dtype), 0
+    for _ in range(size - 1):
+        np.minimum(gaps, halves + halves[last] - points @ points[last], out=gaps)
+        last = gaps.argmax()
+    return np.sqrt(2 * gaps[last])
+
+
+def against_radii(name, load, candidates):
+    def radii(peer, points):
+        return peer(points, 19)[:, -1]
+
+    return Race(
+        f"kNN sample of {name}, k=20, against the radii alone",
+        lambda _: load(),
+        lambda points: ms.knn_sample(points, 20),
+        {peer: functools.partial(radii, (peers.TREES | peers.FLAT)[peer]) for peer in candidates},
+        summary=lambda answer: getattr(answer, "radii", answer)[:1],
+        tolerance=1e-2,
+    )
+
+
 RACES = [
     Race(
         "kNN sample of 20,000 2-D points, k=20",
@@ -78,6 +104,15 @@ RACES = [
         tolerance=0.01,
         must=1,
         goal=2,
+    ),
+    against_radii("50,000 16-D points", lambda: uniform(50_000, 16), peers.FLAT),
+    against_radii("50,000 clustered 32-D points", lambda: clustered(50_000, 32), [*peers.TREES, *peers.FLAT]),
+    Race(
+        "Farthest first, 2,000 of 30,000 × 384",
+        lambda _: np.random.default_rng(0).standard_normal((30_000, 384), np.float32),
+        lambda points: ms.greedy_permutation(points, 2000).radii[-1],
+        {"NumPy": lambda points: numpy_order(points, 2000)},
+        tolerance=1e-3,
     ),
 ]
 

@@ -94,4 +94,5 @@ RACES = [
     ),
     *(cube(n, dimension, k=k, must=1) for n, dimension in ((300_000, 3), (50_000, 32)) for k in (1, 100)),
     *(cube(n, dimension, must=1) for n in (1_000, 10_000) for dimension in (3, 8, 32, 256)),
+    knn("Fashion-MNIST, 1,000 × 784", lambda: fashion_mnist()[:1000].astype(np.float32), peers.FLAT, must=1),
 ]

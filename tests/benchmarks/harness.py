@@ -28,6 +28,7 @@ _MODULES = {
     "faiss": "faiss",
     "fpsample": "fpsample",
     "greedypermutation": "greedypermutation.knnsample",
+    "NumPy": "numpy",
     "pyarrow": "pyarrow.csv",
     "pykdtree": "pykdtree.kdtree",
     "pynanoflann": "pynanoflann",

@@ -152,13 +152,15 @@ def test_the_dense_join_finds_neighbours_on_dask(client):
 
 
 def test_ctrl_c_on_dask_frees_the_cluster_and_keeps_the_work(client, tmp_path):
-    metric = {"name": "slow", "seconds": 0.004, "tally": "tally"}
+    metric = {"name": "slow", "seconds": 0.004, "tally": "tally", "gate": "gate"}
+    (gate := tmp_path / "gate").mkdir()
     job = long_runs.Job(
         tmp_path, POINTS, metric=metric, algorithm="brute_force", backend=client.scheduler.address
     )
     with job.started() as process:
         long_runs.until(lambda: any(job.checkpoint.glob("*/*.arrows")))
         long_runs.stop(process, signal.SIGINT)
+    gate.rmdir()
     assert process.returncode == 130
     long_runs.until(lambda: not any(client.has_what().values()), 20)
     assert ms.read_ledger(job.checkpoint / "ledger-1").num_rows > 0

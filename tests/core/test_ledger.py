@@ -239,7 +239,8 @@ def test_ctrl_c_at_any_line_of_a_write_keeps_each_distance_once(tmp_path, monkey
     assert line > 30
 
 
-def test_a_segment_cut_at_any_byte_keeps_its_whole_records(tmp_path):
+def test_a_segment_cut_at_any_byte_keeps_its_whole_records(tmp_path, monkeypatch):
+    monkeypatch.setattr(book, "_FLUSH_SECONDS", 1e9)
     ms.all_knn(POINTS[:6], 3, metric=taxi, ledger=tmp_path)
     whole, (path,) = logged(tmp_path), segments.paths(tmp_path)
     content = path.read_bytes()
@@ -252,6 +253,7 @@ def test_a_segment_cut_at_any_byte_keeps_its_whole_records(tmp_path):
 
 def test_a_changed_byte_never_gives_a_wrong_record(tmp_path, monkeypatch):
     monkeypatch.setattr(segments, "_BATCH", 5)
+    monkeypatch.setattr(book, "_FLUSH_SECONDS", 1e9)
     ms.all_knn(POINTS[:6], 3, metric=taxi, ledger=tmp_path)
     whole, (path,) = set(logged(tmp_path)), segments.paths(tmp_path)
     content = path.read_bytes()
@@ -261,7 +263,8 @@ def test_a_changed_byte_never_gives_a_wrong_record(tmp_path, monkeypatch):
         assert len(logged(tmp_path)) >= 5
 
 
-def test_damage_is_reported_once_and_costs_only_what_was_damaged(tmp_path, caplog):
+def test_damage_is_reported_once_and_costs_only_what_was_damaged(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(book, "_FLUSH_SECONDS", 1e9)
     ms.all_knn(POINTS, 3, metric=taxi, ledger=tmp_path)
     (path,) = segments.paths(tmp_path)
     content = bytearray(path.read_bytes()[:-29])  # the end marker, two distances and part of a third

@@ -119,7 +119,10 @@ def test_ctrl_c_leaves_no_output(tmp_path, compiling):
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(tmp_path / "cache")} if compiling else {})
     log = work / "a.partial" / "log.jsonl"
     with subprocess.Popen(
-        [*COMMAND, "run", "run.yaml", "-q"], cwd=work, env=environment, stderr=subprocess.PIPE
+        [*COMMAND, "run", "run.yaml", "-q", "--no-checkpoint"],
+        cwd=work,
+        env=environment,
+        stderr=subprocess.PIPE,
     ) as run:
         while run.poll() is None and not (log.exists() and log.read_text().count("\n") > 2):
             time.sleep(0.05)

@@ -32,7 +32,8 @@ def test_evaluations_are_within_a_factor_of_two(n, metric, algorithm):
 
 def test_memory_grows_with_the_answer():
     small, large = (
-        ms.dry_run({"dataset": uniform(100_000), "algorithm": {"name": "all_knn", "k": k}}) for k in (1, 100)
+        ms.dry_run({"dataset": uniform(100_000), "algorithm": {"name": "all_knn", "k": k}}, workers=32)
+        for k in (1, 100)
     )
     assert large.memory_bytes - small.memory_bytes == pytest.approx(16 * 99 * 100_000, rel=0.5)
 

@@ -46,7 +46,8 @@ def rerun(job, **options):
         (signal.SIGINT, None),
     ],
 )
-def test_a_stopped_run_leaves_no_orphan_and_resumes(tmp_path, number, backend):
+def test_a_stopped_run_leaves_no_orphan_and_resumes(tmp_path, monkeypatch, number, backend):
+    monkeypatch.setattr(resuming, "_WORTH_KEEPING", np.inf)
     job = slow_job(tmp_path, 0.002, backend=backend, workers=2)
     (gate := tmp_path / "gate").mkdir()
     with job.started() as process:

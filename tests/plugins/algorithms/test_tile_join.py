@@ -1,4 +1,5 @@
 import math
+import threading
 from unittest import mock
 
 import numpy as np
@@ -7,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metricspace as ms
+from metricspace import compiled
 from metricspace_plugins.algorithms import tile_join
-from metricspace_plugins.algorithms.tile_join import plan
+from metricspace_plugins.algorithms.tile_join import list_search, plan
 from tests import oracle
 
 hard_vectors = oracle.vectors(sizes=(2, 1500), dimensions=(1, 2, 3, 8, 11, 20, 33, 70))
@@ -128,6 +130,60 @@ def test_constant_columns_do_not_turn_the_dense_filter_off():
     points = np.random.default_rng(7).random((3000, 100))
     points[:, :40] = 0
     assert ms.Index(points)._searcher.panels
+
+
+@pytest.mark.parametrize("metric", ["angular", "cosine"])
+@pytest.mark.parametrize("spread", [3e-7, 1e-5])
+@pytest.mark.parametrize("types", [("f8", "f4"), ("f4", "f8"), ("f4", "f4")])
+def test_queries_may_be_sketched_more_roughly_than_the_points(metric, spread, types):
+    rng = np.random.default_rng(9)
+    vectors = 0.5 + rng.random(128) + spread * rng.normal(size=(700, 128))
+    points, queries = vectors[200:].astype(types[0]), vectors[:200].astype(types[1])
+    ours, expected = both(ms.Index, points, metric=metric)
+    for some in (queries, queries[0]):
+        oracle.assert_same(ours.knn(some, 5), expected.knn(some, 5))
+
+
+@compiled.distance
+def scaled_taxi(a, b, parameters, bound):
+    total = 0.0
+    for at in range(len(a)):
+        total += abs(a[at] - b[at])
+    return parameters[0] * total
+
+
+class InFloat32(ms.Metric):
+    """It gives its numbers as NumPy's float32, and has a loose sketch."""
+
+    def distance(self, a, b):
+        return 1.5 * np.abs(a - b).sum()
+
+    def kernel(self, points):
+        return ms.Kernel(scaled_taxi, points, (np.float32(1.5),))
+
+    def sketch(self, points):
+        return ms.Sketch(points.astype(np.float32), error=4 * np.finfo(np.float32).eps)
+
+
+@pytest.mark.parametrize("dimension", [3, 40])
+def test_a_metric_may_give_its_numbers_in_float32(dimension):
+    points = 1000 * np.random.default_rng(10).random((300, dimension))
+    graph, expected = ms.all_knn(points, 5, metric=InFloat32()), ms.all_knn(points, 5, metric="manhattan")
+    np.testing.assert_array_equal(graph.indices, expected.indices)
+    np.testing.assert_allclose(graph.distances, 1.5 * expected.distances, rtol=1e-12)
+
+
+def test_a_loose_sketch_leaves_the_caller_free_for_ctrl_c():
+    threads, search_tiles = set(), list_search.search_tiles
+
+    def noting(*arguments):
+        threads.add(threading.current_thread())
+        search_tiles(*arguments)
+
+    with mock.patch.object(list_search, "search_tiles", noting):
+        ms.all_knn(np.random.default_rng(11).random((300, 3)), 5, metric=InFloat32())
+    assert threads
+    assert threading.current_thread() not in threads
 
 
 class Sketched(ms.Metric):

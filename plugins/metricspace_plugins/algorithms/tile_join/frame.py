@@ -74,7 +74,10 @@ class Frame:
     columns: int
     """How many of those are stored as columns."""
     dtype: Any
+    tight: bool
     noise: float
+    error: float
+    """These three are the sketch's."""
 
     @classmethod
     def fit(
@@ -84,7 +87,7 @@ class Frame:
 
         If there are more coordinates than `columns`, the widest come first.
         """
-        coordinates, (norm, order) = sketch.coordinates, _NORMS[sketch.norm]
+        coordinates, (norm, _) = sketch.coordinates, _NORMS[sketch.norm]
         n, dimension = coordinates.shape
         sample = coordinates[:: max(1 + n // _SAMPLE, min(n // _SMALL_SAMPLE, 32))].astype(np.float64)
         centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
@@ -108,18 +111,21 @@ class Frame:
         relative = rounding + sketch.error
         growth = (1 + 4 * relative) * (1 + (dimension + 8) * unit)
         moved = sketch.noise * scale + (dimension * tiny) ** 0.5
-        if sketch.error:
-            with np.errstate(over="ignore"):
-                moved += sketch.error * float(np.linalg.norm(centre * scale, order))
+        moved += _moved_centre(centre, scale, sketch.norm, sketch.error)
         looseness = LOSS if axes is not None and len(axes) < dimension else 0.0
         rule = Rule(norm, scale, growth, 2 * relative * growth, 2 * moved * growth, tiny**-0.38, looseness)
         axes = None if axes is None else axes.astype(dtype)
-        return cls(rule, centre, axes, ranking, columns, dtype, sketch.noise)
+        return cls(rule, centre, axes, ranking, columns, dtype, sketch.tight, sketch.noise, sketch.error)
 
     def rule_for(self, sketch: ms.Sketch) -> Rule:
-        """The rule for queries, whose sketch may have more noise than that of the points."""
-        extra = 2 * max(sketch.noise - self.noise, 0) * self.rule.scale * self.rule.growth
-        return self.rule._replace(absolute=self.rule.absolute + extra) if extra else self.rule
+        """The rule for queries, whose sketch may have more noise or error than that of the points."""
+        rule, noise, error = self.rule, max(sketch.noise - self.noise, 0), max(sketch.error - self.error, 0)
+        if not (noise or error):
+            return rule
+        moved = noise * rule.scale + _moved_centre(self.centre, rule.scale, sketch.norm, error)
+        return rule._replace(
+            relative=rule.relative + 2 * error * rule.growth, absolute=rule.absolute + 2 * moved * rule.growth
+        )
 
     def place(self, space: ms.Space, sketch: ms.Sketch) -> tuple[Placed, Rows]:
         """The rows of a sketch, in this frame."""
@@ -147,6 +153,12 @@ class Frame:
         with nullcontext() if self.axes is None else ms.one_blas_thread():
             space.map(task, range(0, n, step), brief=True)
         return Placed(columns, margins), rows
+
+
+def _moved_centre(centre: np.ndarray, scale: float, norm: str, error: float) -> float:
+    """A sketch's error is a share of a row's whole length, of which centring hides this part."""
+    with np.errstate(over="ignore"):
+        return error * float(np.linalg.norm(centre * scale, _NORMS[norm][1])) if error else 0.0
 
 
 @compiled.inline

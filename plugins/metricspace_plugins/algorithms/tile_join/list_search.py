@@ -22,6 +22,7 @@ from metricspace_plugins.algorithms.tile_join.walk import new_walk
 
 _NOTHING = np.empty(0, np.int32)
 _ROUTED = 2**14
+_FEW_QUERIES = 4
 _ONE_TASK, _BRIEF = 10**5, 10**7
 
 
@@ -50,7 +51,9 @@ class ListSearch(ms.Searcher):
         tiles, threads = -(-space.rows // TILE), threading.local()
         group = 1 << (int(space.meter["batch"]) // (TILE * max(answer.k, 8))).bit_length()
         cells = (answer.k or 1000) * len(self.frame.centre) + (len(space) // 100 if self.panels else 0)
-        load = space.rows * cells if space.kernel else np.inf
+        # A loose sketch leaves any number of pairs to a kernel of unknown speed.
+        bounded = space.kernel and (self.frame.tight or space.rows <= _FEW_QUERIES)
+        load = space.rows * cells if bounded else np.inf
         step = tiles if load <= _ONE_TASK else group * max(1, min(256, tiles // (16 * cores)) // group)
         answer.will_overwrite()
 

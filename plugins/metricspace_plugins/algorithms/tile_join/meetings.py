@@ -127,7 +127,7 @@ class ScanSearch(ms.Searcher):
             runs = cut(count, max(_BLOCKS, 2 << (count // 128).bit_length()))
             first = (np.array_split(pairs, min(len(pairs), 4 * cores)) for pairs in _near_rounds(near))
             schedule = chain(first, rounds(len(runs)) if count > _NEAR + 1 else ())
-        brief = table.nbytes <= _FEW_BYTES if own else space.rows <= _FEW_QUERIES
+        brief = self.scan.exact and table.nbytes <= _FEW_BYTES if own else space.rows <= _FEW_QUERIES
         return ms.Blocks(schedule, task, left.order, positions, read_rows, (tiles.starts, near), brief)
 
     def _nearest_first(self, queries: ms.Tiles, tile: int) -> np.ndarray:

@@ -40,13 +40,15 @@ def one_at_a_time(space: ms.Space, frame: Frame, tree: Tree, search: Search) -> 
     route = _Route(tree, frame.centre, frame.axes, frame.ranking, *steps)
     run = partial(_search_one, space.meter, compiled.Table(search), compiled.Table(route))
     if sketched is space.queries and not sketch.noise:
-        return partial(run, frame.rule.absolute)
+        rule = frame.rule_for(sketch)
+        return partial(run, rule.relative, rule.absolute)
 
     def ask() -> None:
         fresh = space.metric.sketch(space.queries)
         fresh = fresh if isinstance(fresh, ms.Sketch) else ms.Sketch(np.asarray(fresh))
         sketched[:] = fresh.coordinates
-        run(frame.rule_for(fresh).absolute)
+        rule = frame.rule_for(fresh)
+        run(rule.relative, rule.absolute)
 
     return ask
 
@@ -80,10 +82,12 @@ def _lay_out(route: _Route, search: Search, walk: Any, sweep: Any) -> None:
 
 
 @compiled.jit
-def _search_one(meter: compiled.Meter, table: compiled.Table, steps: compiled.Table, absolute: float) -> None:
+def _search_one(
+    meter: compiled.Meter, table: compiled.Table, steps: compiled.Table, relative: float, absolute: float
+) -> None:
     search, route = compiled.contents(table), compiled.contents(steps)
     rule = route.tree.rule
-    rule = Rule(rule.norm, rule.scale, rule.growth, rule.relative, absolute, rule.clip, rule.looseness)
+    rule = Rule(rule.norm, rule.scale, rule.growth, relative, absolute, rule.clip, rule.looseness)
     move(rule, route.centre, route.sketched, route.moved, route.turned.margins)
     point = compiled.row(route.turned.values, 0)
     _turn(route, route.axes, point)
