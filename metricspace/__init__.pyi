@@ -3,6 +3,7 @@ from .algorithm import Algorithm as Algorithm
 from .algorithm import NeighbourMethod as NeighbourMethod
 from .algorithm import Searcher as Searcher
 from .answer import Answer as Answer
+from .answer import nearest_points as nearest_points
 from .api import all_knn as all_knn
 from .api import solve as solve
 from .api import within as within

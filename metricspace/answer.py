@@ -108,3 +108,12 @@ class Answer:
         pairs = in_order(self.space, self._chunks)
         self._chunks.clear()
         return Pairs(*pairs, rows=self.space.rows, **fields)
+
+
+def nearest_points(space: Space, k: int, *, any_ties: bool = False) -> Graph:
+    """The `k` nearest points of each query of `space`, by the method that suits the metric."""
+    answer: Any = Answer(space, k=k, any_ties=any_ties)
+    if space.rows:
+        points = space.without_queries()
+        space.execution.options.plugins.create("algorithm", "all_knn").searcher(points).search(space, answer)
+    return answer.result()

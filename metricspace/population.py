@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from metricspace.answer import Answer
+from metricspace.answer import nearest_points
 from metricspace.execution import Execution
 from metricspace.metrics import Metric
 from metricspace.options import Options
@@ -26,15 +26,6 @@ def _copy(value: Any) -> Any:
     if type(value) is dict:
         return {key: _copy(part) for key, part in value.items()}
     return value
-
-
-def search(space: Space, k: int) -> Any:
-    """The graph of the `k` nearest points of each query of `space`."""
-    answer = Answer(space, k=k)
-    if space.rows:
-        points = space.without_queries()
-        space.execution.options.plugins.create("algorithm", "all_knn").searcher(points).search(space, answer)
-    return answer.result()
 
 
 @dataclass(frozen=True)
@@ -79,7 +70,7 @@ class Population:
     def nearest(self, chosen: np.ndarray, queries: Any, k: int) -> Graph:
         """The `k` nearest chosen points of new queries, as positions in `chosen`."""
         with self._space() as space:
-            return search(space.subset(chosen).against(queries), k)
+            return nearest_points(space.subset(chosen).against(queries), k)
 
     def assign(self, chosen: np.ndarray) -> np.ndarray:
         """The position in `chosen` of each point's nearest. A chosen point is its own."""
@@ -87,7 +78,9 @@ class Population:
         assignment[chosen] = np.arange(len(chosen))
         others = np.flatnonzero(assignment < 0)
         with self._space() as space:
-            assignment[others] = search(space.subset(chosen).against_rows(space, others), 1).indices[:, 0]
+            assignment[others] = nearest_points(space.subset(chosen).against_rows(space, others), 1).indices[
+                :, 0
+            ]
         return assignment
 
     def ratios(self, chosen: np.ndarray, k: int, neighbour: int, queries: Any) -> tuple[np.ndarray, float]:
@@ -96,7 +89,7 @@ class Population:
         others = np.setdiff1d(np.arange(len(self.points)), chosen, assume_unique=True)
         with self._space() as space:
             sample, full, thin = space.subset(chosen), _kth(space, k), np.empty(len(space))
-            nearest = search(sample.against_rows(space, others), neighbour).distances
+            nearest = nearest_points(sample.against_rows(space, others), neighbour).distances
             thin[chosen], thin[others] = _kth(sample, neighbour), nearest[:, -1]
             if queries is not None:
                 full = np.append(full, _kth(space.against(queries), k))

@@ -9,13 +9,13 @@ import numpy as np
 from pydantic import Field
 
 from metricspace.algorithm import require_k
+from metricspace.answer import nearest_points
 from metricspace.api import execute, expect
 from metricspace.errors import ConfigError, InputError
 from metricspace.execution import Execution
 from metricspace.options import Options, RunOptions
 from metricspace.plugin import Count, Plugin
 from metricspace.points import as_points, column_names
-from metricspace.population import search
 from metricspace.results.measures import Verification
 from metricspace.results.sample import Sample
 from metricspace.results.selection import Permutation, Selection
@@ -135,7 +135,7 @@ def hausdorff_distance(a: Any, b: Any, *, metric: Any = "euclidean", **options: 
         first = Space.of(a, metric, execution)
         facing = (first.underlying or first).against(b)
         back = Space(facing.queries, facing.metric, execution, queries=facing.points)
-        return max(float(search(space, 1).distances.max()) for space in (facing, back))
+        return max(float(nearest_points(space, 1).distances.max()) for space in (facing, back))
 
 
 def spread(points: Any, *, metric: Any = "euclidean", **options: Unpack[RunOptions]) -> float:

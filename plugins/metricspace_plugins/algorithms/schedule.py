@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+FEW_QUERIES = 4
+"""So many are answered on the caller's thread, whatever the metric."""
+
 
 def cut(size: int, parts: int) -> list[tuple[int, int]]:
     """At most `parts` near-equal ranges that cover 0 to `size`."""

@@ -66,13 +66,6 @@ def _by_tree(points: ms.Space, space: ms.Space, k: int) -> np.ndarray:
     return radii[first]
 
 
-def nearest_among(points: ms.Space, space: ms.Space, k: int) -> ms.Answer:
-    """The k nearest of `points`, with any ties, to each query of a space that has those points."""
-    answer = ms.Answer(space, k=k, any_ties=True)
-    space.execution.options.plugins.create("algorithm", "all_knn").searcher(points).search(space, answer)
-    return answer
-
-
 class KthDistance(ms.Algorithm):
     """The distance from each point to its k-th nearest, counting itself: d_{P,k} of the sampling paper."""
 
@@ -93,5 +86,5 @@ class KthDistance(ms.Algorithm):
         elif space.queries is None:
             return space.solve("all_knn", k=self.k - 1, ties="any").distances[:, -1].copy()
         elif space.metric.declared:
-            return nearest_among(points, space, self.k).distances[:, -1].copy()
+            return ms.nearest_points(space, self.k, any_ties=True).distances[:, -1].copy()
         return ranked(space, np.array([self.k]))[:, 0]

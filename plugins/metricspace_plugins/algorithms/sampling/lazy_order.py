@@ -16,7 +16,6 @@ import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
 from metricspace_plugins.algorithms.rows import LONGEST_LIST, fill_row, ranked
-from metricspace_plugins.algorithms.sampling.kth_distance import nearest_among
 from metricspace_plugins.algorithms.sampling.rule import Rule
 from metricspace_plugins.algorithms.sampling.tournament import (
     GONE,
@@ -225,7 +224,7 @@ class LazyOrder:
             places = since + np.argsort(progress.sample[since:size])
             latest = self.space.subset(progress.sample[places])
             k = min(rule.neighbour, size - since)
-            found = nearest_among(latest, latest.against_rows(self.space, behind), k)
+            found = ms.nearest_points(latest.against_rows(self.space, behind), k, any_ties=True)
             _note_all(progress, behind, places[found.indices], found.distances, size)
 
     def _find_neighbours(self, count: int) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 import metricspace as ms
 from metricspace import compiled
+from metricspace_plugins.algorithms.schedule import FEW_QUERIES
 from metricspace_plugins.algorithms.tile_join.frame import TILE, Frame, Placed
 from metricspace_plugins.algorithms.tile_join.panels import Grid, Panels, pack
 from metricspace_plugins.algorithms.tile_join.passes import search_tiles
@@ -22,7 +23,6 @@ from metricspace_plugins.algorithms.tile_join.walk import new_walk
 
 _NOTHING = np.empty(0, np.int32)
 _ROUTED = 2**14
-_FEW_QUERIES = 4
 _ONE_TASK, _BRIEF = 10**5, 10**7
 
 
@@ -52,7 +52,7 @@ class ListSearch(ms.Searcher):
         group = 1 << (int(space.meter["batch"]) // (TILE * max(answer.k, 8))).bit_length()
         cells = (answer.k or 1000) * len(self.frame.centre) + (len(space) // 100 if self.panels else 0)
         # A loose sketch leaves any number of pairs to a kernel of unknown speed.
-        bounded = space.kernel and (self.frame.tight or space.rows <= _FEW_QUERIES)
+        bounded = space.kernel and (self.frame.tight or space.rows <= FEW_QUERIES)
         load = space.rows * cells if bounded else np.inf
         step = tiles if load <= _ONE_TASK else group * max(1, min(256, tiles // (16 * cores)) // group)
         answer.will_overwrite()

@@ -14,7 +14,7 @@ import numpy as np
 import metricspace as ms
 from metricspace import compiled
 from metricspace.compiled import simd
-from metricspace_plugins.algorithms.schedule import cut, rounds
+from metricspace_plugins.algorithms.schedule import FEW_QUERIES, cut, rounds
 from metricspace_plugins.algorithms.tile_join.inboxes import deliver, new_inboxes, post
 from metricspace_plugins.algorithms.tile_join.refine import (
     Candidates,
@@ -29,7 +29,7 @@ from metricspace_plugins.algorithms.tile_join.refine import (
 
 _BLOCKS = 32
 _NEAR = 12
-_FEW_QUERIES, _FEW_BYTES = 4, 2**18
+_FEW_BYTES = 2**18
 _PART = 128
 
 
@@ -127,7 +127,7 @@ class ScanSearch(ms.Searcher):
             runs = cut(count, max(_BLOCKS, 2 << (count // 128).bit_length()))
             first = (np.array_split(pairs, min(len(pairs), 4 * cores)) for pairs in _near_rounds(near))
             schedule = chain(first, rounds(len(runs)) if count > _NEAR + 1 else ())
-        brief = self.scan.exact and table.nbytes <= _FEW_BYTES if own else space.rows <= _FEW_QUERIES
+        brief = self.scan.exact and table.nbytes <= _FEW_BYTES if own else space.rows <= FEW_QUERIES
         return ms.Blocks(schedule, task, left.order, positions, read_rows, (tiles.starts, near), brief)
 
     def _nearest_first(self, queries: ms.Tiles, tile: int) -> np.ndarray:

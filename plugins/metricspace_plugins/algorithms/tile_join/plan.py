@@ -35,9 +35,8 @@ def searcher_for(space: ms.Space, sketch: ms.Sketch, k: int, *, for_queries: boo
     by_sweep = scan + k * 400 if k or for_queries else np.inf
     by_join = np.inf if for_queries else scan / 2 + k * (900 + 14 * k + dimension)
     by_tree = 0 if width <= LOW else _by_tree(tree, k or 10) if width <= BOXED and study else np.inf
-    grid = fit_grid(frame.rule, rows)
-    panels = pack(space, grid, rows, tree.order) if min(by_sweep, by_join) < by_tree else None
-    if panels is None or _is_coarse(panels):
+    grid = fit_grid(frame.rule, rows) if min(by_sweep, by_join) < by_tree else None
+    if grid is None or _is_coarse(panels := pack(space, grid, rows, tree.order)):
         usable = width <= BOXED and not is_blurred(tree)
         return ListSearch(frame, tree) if usable else ListSearch(*plant(space, sketch))
     # The matrix skips no block, so it suits only points that do not fall into distant clusters.
